@@ -1,0 +1,1 @@
+"""The logo and styles."""

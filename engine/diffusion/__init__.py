@@ -1,0 +1,1 @@
+"""Noise levels, the denoiser wrapper and samplers."""

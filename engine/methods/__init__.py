@@ -1,0 +1,1 @@
+"""Ways to forge trips, all behind one protocol."""

@@ -1,0 +1,1 @@
+"""BiLSTM-DP: real trips, released under geo-indistinguishability."""

@@ -1,0 +1,1 @@
+"""How close forged trips are to real ones, and what they leak."""

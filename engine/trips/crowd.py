@@ -1,0 +1,28 @@
+"""The rule that keeps one person's places out of anything saved: a cell needs a crowd."""
+
+import numpy as np
+
+from trajforge.trips.arrays import Bools, Floats, Ints
+
+CROWD = 3
+"""How many different people or vehicles must touch a fine cell before it may be kept."""
+
+
+def cell_keys(xy_m: Floats, cell_m: float) -> Ints:
+    """One integer for the square cell that holds each (..., 2) position."""
+    cells = np.floor(xy_m / cell_m).astype(np.int64) + 2**30
+    return (cells[..., 0] << 31) | cells[..., 1]
+
+
+def people_in(cells: Ints, people: Ints) -> tuple[Ints, Ints]:
+    """The distinct cells, sorted, and how many different people touch each; one entry a visit goes in."""
+    distinct, index = np.unique(cells, return_inverse=True)
+    span = int(people.max(initial=0)) + 1
+    visits = np.unique(index * span + people)
+    return distinct, np.bincount(visits // span, minlength=len(distinct))
+
+
+def in_a_crowd(cells: Ints, people: Ints) -> Bools:
+    """For each visit, whether at least CROWD different people touch its cell."""
+    distinct, counts = people_in(cells, people)
+    return counts[np.searchsorted(distinct, cells)] >= CROWD
