@@ -1,0 +1,123 @@
+"""Score forged trips against real ones, or against a model's summary of them."""
+
+from dataclasses import replace
+from typing import TYPE_CHECKING, Protocol
+
+from trajforge.errors import InputError, RequestError
+from trajforge.scores.bins import DIVERGENCES, POINT_DIVERGENCES, Binned
+from trajforge.scores.leakage import audit
+from trajforge.scores.reference import Reference
+from trajforge.scores.scorecard import Scorecard
+from trajforge.scores.summary import Summary
+from trajforge.trips import Trips
+
+if TYPE_CHECKING:
+    from trajforge.roads.network import Roads
+
+MOST_ON_ROADS = 10_000
+"""Road shares are taken on a random sample of at most so many trips, good to a percentage point."""
+
+
+class Trained(Protocol):
+    """What an evaluation needs of a model."""
+
+    @property
+    def summary(self) -> Summary: ...
+
+    def split(self, trips: Trips) -> tuple[Trips, Trips]: ...
+
+
+def evaluate(
+    forged: Trips,
+    real: Trips | None = None,
+    *,
+    train: Trips | None = None,
+    model: Trained | None = None,
+    roads: "Roads | None" = None,
+    usefulness: bool = False,
+    points_only: bool = False,
+    at_verdict_size: bool = False,
+) -> Scorecard:
+    """Score `forged` against a holdout, which is one of:
+
+    - all of `real`; floors, ratios, leakage and usefulness then need `train`;
+    - the summary of `model`, which gives divergences and floors;
+    - the held-out fifth of `real`, the file that `model` was trained on, which gives everything.
+
+    `points_only` is for a method that makes no trips, and leaves out all that needs one. With
+    `at_verdict_size` divergences are of the verdict's sample alone; the audit always takes every trip.
+    """
+    if not len(forged):
+        raise InputError("There are no forged trips to score.")
+    points_only = points_only or len(forged.time_s) == len(forged)
+    notes, members = [], True
+    if real is not None:
+        if model is not None and train is None:
+            train, real = model.split(real)
+            members = len(real) == model.summary.holdout_trips
+        frame = model.summary.frame if model else None
+        reference = Reference.counted(train, real, frame=frame, measures=DIVERGENCES.values())
+    elif model is not None and train is None:
+        reference = model.summary
+    else:
+        raise RequestError("Give real trips to compare with (--real), or a model alone (--model).")
+
+    card = score(forged, reference, points_only=points_only)
+    if at_verdict_size:
+        card = card.judged or card
+    if not members:
+        notes.append(
+            "These real trips are not the file that the model was trained on, so leakage is not tested."
+        )
+    if train and real and not points_only:
+        if members:
+            leakage = audit(forged, train, real)
+            card = replace(
+                card, leakage=leakage, scores={**card.scores, "membership_auc": leakage.membership_auc.value}
+            )
+        if usefulness:
+            from trajforge.scores.usefulness import measure_usefulness
+
+            try:
+                card = replace(card, usefulness=measure_usefulness(forged, train, real, reference.frame))
+            except InputError as error:
+                notes.append(str(error))
+    elif usefulness:
+        notes.append(
+            "Usefulness is not measured: it needs whole forged trips, a holdout and the training trips."
+        )
+    if roads is not None:
+        card = _with_roads(card, forged, real, roads, points_only)
+    return replace(card, notes=tuple(notes))
+
+
+def score(forged: Trips, reference: Reference, *, points_only: bool = False) -> Scorecard:
+    """The divergences and their floors alone: quick enough for every change of a slider."""
+    binned = Binned(forged, reference.frame)
+    measures = {key: DIVERGENCES[key] for key in (POINT_DIVERGENCES if points_only else DIVERGENCES)}
+    floors = {key: reference.floor(measure, len(forged)) for key, measure in measures.items()}
+    card = Scorecard(
+        forged_trips=len(forged),
+        holdout_trips=reference.holdout_trips,
+        training_trips=reference.training_trips,
+        scores={key: reference.divergence(binned, measure) for key, measure in measures.items()},
+        floor={key: floor for key, floor in floors.items() if floor is not None} or None,
+        snapped=forged.snapped,
+    )
+    if len(forged) > card.verdict_trips > 0:
+        return replace(
+            card, judged=score(forged.sample(card.verdict_trips), reference, points_only=points_only)
+        )
+    return card
+
+
+def _with_roads(
+    card: Scorecard, forged: Trips, real: Trips | None, roads: "Roads", points_only: bool
+) -> Scorecard:
+    from trajforge.scores.roads import road_scores
+
+    def of(trips: Trips) -> dict[str, float]:
+        shares = road_scores(trips.sample(MOST_ON_ROADS), roads, match=not points_only)
+        return {key: share for key, share in shares.items() if key == "on_road_points" or not points_only}
+
+    return replace(card, scores={**card.scores, **of(forged)}, real_road_scores=of(real) if real else None)
