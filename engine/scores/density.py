@@ -42,15 +42,15 @@ class Density:
         return cls(projection, cell_m, _columns_and_rows(cells), counts, len(trips))
 
     @classmethod
-    def of_crowds(cls, trips: Trips, projection: Projection) -> "Density":
-        """Only cells that a crowd touches, as fine as the number of trips allows."""
+    def of_crowds(cls, trips: Trips, projection: Projection, cell_m: float | None = None) -> "Density":
+        """Only cells that a crowd touches: of the size given, or as fine as the number of trips allows."""
         trips = _affordable(trips, FINEST_CELL_M)
         people = np.unique(trips.owners, return_inverse=True)[1]
-        cell_m = FINEST_CELL_M
+        fixed, cell_m = cell_m is not None, cell_m or FINEST_CELL_M
         while True:
             cells, trip = np.divmod(_visits(trips, projection, cell_m), _SPAN)
             kept, counts, share = _crowds(cells, people[trip])
-            if len(kept) <= MOST_CELLS and (share >= LEAST_KEPT or cell_m >= COARSEST_CELL_M):
+            if fixed or (len(kept) <= MOST_CELLS and (share >= LEAST_KEPT or cell_m >= COARSEST_CELL_M)):
                 return cls(projection, cell_m, _columns_and_rows(kept), counts, len(trips))
             cell_m = round(cell_m * 1.5)
 

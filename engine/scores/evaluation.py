@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Protocol
 
 from trajforge.errors import InputError, RequestError
 from trajforge.scores.bins import DIVERGENCES, POINT_DIVERGENCES, Binned
+from trajforge.scores.hourly import Hourly, side_by_side
 from trajforge.scores.leakage import audit
 from trajforge.scores.reference import Reference
 from trajforge.scores.scorecard import Scorecard
@@ -50,45 +51,41 @@ def evaluate(
     if not len(forged):
         raise InputError("There are no forged trips to score.")
     points_only = points_only or len(forged.time_s) == len(forged)
-    notes, members = [], True
-    if real is not None:
-        if model is not None and train is None:
-            train, real = model.split(real)
-            members = len(real) == model.summary.holdout_trips
+    train, holdout = real_sides(real, train, model)
+    if holdout is not None:
         frame = model.summary.frame if model else None
-        reference = Reference.counted(train, real, frame=frame, measures=DIVERGENCES.values())
-    elif model is not None and train is None:
+        reference = Reference.counted(train, holdout, frame=frame, measures=DIVERGENCES.values())
+    elif model is not None:
         reference = model.summary
-    else:
-        raise RequestError("Give real trips to compare with (--real), or a model alone (--model).")
 
     card = score(forged, reference, points_only=points_only)
     if at_verdict_size:
         card = card.judged or card
-    if not members:
-        notes.append(
-            "These real trips are not the file that the model was trained on, so leakage is not tested."
+    if points_only:
+        card = _noted(card, "These are points, not trips, so scores of trips and the audit are left out.")
+    elif model and reference.holdout_trips != model.summary.holdout_trips:
+        card = _noted(
+            card, "The real trips are not the file that the model was trained on, so there is no audit."
         )
-    if train and real and not points_only:
-        if members:
-            leakage = audit(forged, train, real)
-            card = replace(
-                card, leakage=leakage, scores={**card.scores, "membership_auc": leakage.membership_auc.value}
-            )
-        if usefulness:
-            from trajforge.scores.usefulness import measure_usefulness
+    elif train and holdout:
+        leakage = audit(forged, train, holdout)
+        card = replace(
+            card, leakage=leakage, scores={**card.scores, "membership_auc": leakage.membership_auc.value}
+        )
+    if usefulness and not points_only:
+        card = _with_usefulness(card, forged, train, holdout, reference)
+    return card if roads is None else _with_roads(card, forged, holdout, roads, points_only)
 
-            try:
-                card = replace(card, usefulness=measure_usefulness(forged, train, real, reference.frame))
-            except InputError as error:
-                notes.append(str(error))
-    elif usefulness:
-        notes.append(
-            "Usefulness is not measured: it needs whole forged trips, a holdout and the training trips."
-        )
-    if roads is not None:
-        card = _with_roads(card, forged, real, roads, points_only)
-    return replace(card, notes=tuple(notes))
+
+def real_sides(
+    real: Trips | None, train: Trips | None, model: Trained | None
+) -> tuple[Trips | None, Trips | None]:
+    """(training, holdout) from the arguments of `evaluate`. Without a holdout there is a model's summary."""
+    if real is None and (model is None or train is not None):
+        raise RequestError("Give real trips to compare with (--real), or a model alone (--model).")
+    if real is not None and model is not None and train is None:
+        return model.split(real)
+    return train, real
 
 
 def score(forged: Trips, reference: Reference, *, points_only: bool = False) -> Scorecard:
@@ -121,3 +118,21 @@ def _with_roads(
         return {key: share for key, share in shares.items() if key == "on_road_points" or not points_only}
 
     return replace(card, scores={**card.scores, **of(forged)}, real_road_scores=of(real) if real else None)
+
+
+def _with_usefulness(
+    card: Scorecard, forged: Trips, train: Trips | None, holdout: Trips | None, reference: Reference
+) -> Scorecard:
+    card = replace(card, hours=side_by_side(reference.hourly, Hourly.of(forged, reference.frame.timezone)))
+    if not train or not holdout:
+        return _noted(card, "The two tasks of usefulness need real training trips and a holdout.")
+    from trajforge.scores.usefulness import measure_usefulness
+
+    try:
+        return replace(card, usefulness=measure_usefulness(forged, train, holdout, reference.frame))
+    except InputError as error:
+        return _noted(card, str(error))
+
+
+def _noted(card: Scorecard, note: str) -> Scorecard:
+    return replace(card, notes=(*card.notes, note))

@@ -4,13 +4,14 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.special import ndtr
+from scipy.sparse import csr_array
+from scipy.special import betainc, ndtr, ndtri
 
 from trajforge.errors import RequestError
 from trajforge.scores.bins import GRID_SIZES, SUBJECTS, Binned, Measure
 from trajforge.scores.divergence import jensen_shannon
 from trajforge.scores.frame import Frame
-from trajforge.scores.reference import Reference, scatter_of
+from trajforge.scores.reference import Reference, Tally, scatter_of
 from trajforge.scores.scorecard import ratio_of
 from trajforge.trips import Trips
 from trajforge.trips.arrays import Bools, Floats
@@ -32,7 +33,7 @@ class Cell:
 
 @dataclass(frozen=True, eq=False)
 class Heatmap:
-    """Arrays are (rows from the south, columns from the west). Shares are of all, outside the box included."""
+    """Arrays are (rows from the south, columns from the west). Shares are of all, in the box or not."""
 
     frame: Frame
     real: Floats
@@ -113,23 +114,7 @@ def heatmap(forged: Trips, reference: Reference, subject: str = "points", size: 
     by_trip = Binned(forged, reference.frame).by_trip(measure, tally.slots, len(tally.counts))
     counts = by_trip.sum(axis=0)
     real_share, forged_share = tally.counts / tally.counts.sum(), counts / counts.sum()
-
-    # If both sides are alike, both tell how much one trip's part in a cell varies. A side with no trip
-    # there would alone claim no variance at all.
-    n, m = len(forged), reference.holdout_trips
-    of_a_trip = (
-        scatter_of(by_trip) * (n / counts.sum()) ** 2 + tally.scatter * (m / tally.counts.sum()) ** 2
-    ) / (n + m)
-    # Half a trip's worth is taken off each gap. Without it, the normal law is far too bold in cells that
-    # only a trip or two of a small sample reach.
-    both = (n * forged_share + m * real_share) / (n + m)
-    half_trip = of_a_trip / np.maximum(both, 1e-12) * (1 / n + 1 / m) / 2
-    gap = forged_share - real_share
-    z = (
-        np.sign(gap)
-        * np.maximum(np.abs(gap) - half_trip, 0)
-        / np.maximum(np.sqrt(of_a_trip * (1 / n + 1 / m)), 1e-12)
-    )
+    z = _z_scores(tally, reference.holdout_trips, by_trip)
 
     slots = tally.slots[:-1].reshape(size, size)
     pooled, outside = slots == len(tally.kept), tally.slots[-1]
@@ -144,5 +129,30 @@ def heatmap(forged: Trips, reference: Reference, subject: str = "points", size: 
         real_pooled=float(real_share[-1]),
         forged_pooled=float(forged_share[-1]),
         divergence=float(jensen_shannon(counts, tally.counts)),
-        floor=reference.floor(measure, n),
+        floor=reference.floor(measure, len(forged)),
     )
+
+
+def _z_scores(real: Tally, real_trips: int, by_trip: csr_array) -> Floats:
+    """For each slot, a two-sided test that the forged share is the real one, as a signed normal score.
+
+    Shares are turned into visits by whole trips, each as large as visits to that slot are on both sides
+    together. If the sides are alike, visits fall to them as in a binomial draw, which holds too in cells
+    that only a trip or two reach, where the normal law would cry wolf.
+    """
+    trips = np.array([[by_trip.shape[0]], [real_trips]])
+    counts, scatter = (
+        np.stack([by_trip.sum(axis=0), real.counts]),
+        np.stack([scatter_of(by_trip), real.scatter]),
+    )
+    trip_size = counts.sum(axis=1, keepdims=True) / trips
+    amounts = counts / trip_size
+    # Where trips hardly vary, as when all start in one cell, the size of a visit must not fall to nothing.
+    visit = (scatter / trip_size**2).sum(axis=0) / np.maximum(amounts.sum(axis=0), 1e-12)
+    ours, theirs = amounts / np.maximum(visit, 0.1 / trip_size.max())
+    chance = trips[0, 0] / trips.sum()
+    more = ours * (1 - chance) > theirs * chance
+    high, low = np.where(more, ours, theirs), np.where(more, theirs, ours)
+    tail = betainc(np.maximum(high, 1e-12), low + 1, np.where(more, chance, 1 - chance))
+    z: Floats = np.where(more, -1, 1) * ndtri(np.clip(tail, 1e-300, 0.5))
+    return z

@@ -35,3 +35,27 @@ class Hourly:
     def share(self) -> Floats:
         """Each hour's share of the day's trips."""
         return self.trips / float(self.trips.sum())
+
+    @property
+    def share_error(self) -> Floats:
+        """The standard error of that share."""
+        return np.sqrt(self.share * (1 - self.share) / float(self.trips.sum()))
+
+
+@dataclass(frozen=True)
+class Hour:
+    """One hour of departure on both sides, in plain numbers that JSON can hold."""
+
+    hour: int
+    real_share: float
+    forged_share: float
+    real_km_h: float | None
+    forged_km_h: float | None
+
+
+def side_by_side(real: Hourly, forged: Hourly) -> tuple[Hour, ...]:
+    columns = np.stack([real.share, forged.share, real.speed_km_h, forged.speed_km_h], axis=1).tolist()
+    return tuple(
+        Hour(hour, real_share, forged_share, *(None if np.isnan(speed) else speed for speed in speeds))
+        for hour, (real_share, forged_share, *speeds) in enumerate(columns)
+    )

@@ -1,11 +1,12 @@
 """The result of an evaluation: scores, their floors, and what they come to."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import asdict, dataclass, fields
 from statistics import geometric_mean
 from typing import Any
 
 from trajforge.scores.bins import DIVERGENCES
+from trajforge.scores.hourly import Hour
 from trajforge.scores.leakage import Leakage, LeakTest
 
 VERDICT_TRIPS = 4000
@@ -52,8 +53,9 @@ class Scorecard:
     leakage: Leakage | None = None
     real_road_scores: Mapping[str, float] | None = None
     usefulness: Mapping[str, Task] | None = None
+    hours: tuple[Hour, ...] | None = None
     snapped: bool = False
-    notes: tuple[str, ...] = field(default=())
+    notes: tuple[str, ...] = ()
 
     @property
     def ratios(self) -> dict[str, float] | None:
@@ -117,6 +119,8 @@ class Scorecard:
             given["leakage"] = Leakage(**_own(Leakage, leakage) | tests)
         if tasks := data.get("usefulness"):
             given["usefulness"] = {key: Task(**task) for key, task in tasks.items()}
+        if hours := data.get("hours"):
+            given["hours"] = tuple(Hour(**hour) for hour in hours)
         return cls(**given)
 
 

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
-from trajforge.errors import ModelError
+from trajforge.errors import InputError, ModelError
 from trajforge.files import staged
 from trajforge.scores.bins import MEASURES
 from trajforge.scores.density import Density
@@ -31,8 +31,10 @@ class Summary(Reference):
     density: Density
 
     @classmethod
-    def of(cls, train: Trips, holdout: Trips, projection: Projection, timezone: str) -> "Summary":
-        everyone = Trips.concat([train, holdout])
+    def of(cls, train: Trips | None, holdout: Trips, projection: Projection, timezone: str) -> "Summary":
+        if not len(holdout):
+            raise InputError("There are no held-out trips to summarise.")
+        everyone = Trips.concat([train, holdout]) if train else holdout
         frame = Frame.of(holdout, projection, timezone, everyone)
         reference = Reference.counted(train, holdout, frame=frame, crowd=everyone)
         return cls(**vars(reference), density=Density.of_crowds(everyone, projection))
