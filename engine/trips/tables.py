@@ -1,0 +1,134 @@
+"""Any file or DataFrame as a table: batches of rows, and the names of its columns."""
+
+import glob
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import chain
+from typing import Any
+
+import duckdb
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from trajforge.errors import InputError
+from trajforge.trips.cells import numbers, table_of
+from trajforge.trips.columns import by_usual_names, has_positions
+from trajforge.trips.options import Options
+from trajforge.trips.unpack import File
+
+ROWS = 250_000
+_ROWS_OF_LINES = 10_000
+_TITLE_ROWS = 30
+
+
+@dataclass(frozen=True)
+class Table:
+    names: list[str]
+    """The header; for a table that has none, `column 1` and so on."""
+    batches: Iterator[Any]
+    """pyarrow record batches."""
+    crs: Any = None
+    """The coordinate system of its geometries, where the file states one."""
+
+    @classmethod
+    def of(cls, table: pa.Table, crs: Any = None) -> "Table":
+        return cls(table.column_names, iter(table.combine_chunks().to_batches(ROWS)), crs)
+
+
+def frame_table(frame: pd.DataFrame) -> Table:
+    """A DataFrame or a GeoDataFrame. Its index counts as a column if it has a name or holds times."""
+    if isinstance(frame.index, pd.DatetimeIndex) and frame.index.name is None:
+        frame = frame.rename_axis("t")
+    if any(name is not None and name not in frame.columns for name in frame.index.names):
+        frame = frame.reset_index()
+    shapes: Any = frame
+    if geometry := getattr(frame, "active_geometry_name", None):
+        plain = pd.DataFrame(frame.drop(columns=geometry)).assign(geometry=shapes.geometry.to_wkb())
+        return Table.of(table_of(plain), shapes.crs)
+    return Table.of(table_of(frame))
+
+
+def text_table(file: File, options: Options) -> Table:
+    if not file.path.stat().st_size:
+        return Table([], iter(()))
+    # Every cell is read as text, so that ids keep their zeros and dates are not guessed at.
+    settings: dict[str, Any] = {
+        "header": False,
+        "all_varchar": True,
+        "quotechar": '"',
+        "max_line_size": 2**23,
+    }
+    connection = duckdb.connect(config={"autoinstall_known_extensions": False})
+    connection.execute("set enable_progress_bar = false")
+    path = glob.escape(str(file.path.resolve()))
+    rows = connection.read_csv(path, hive_partitioning=False, **settings)
+    if len(rows.columns) == 1:
+        rows = connection.read_csv(path, hive_partitioning=False, sep=" ", **settings)
+    top = rows.limit(_TITLE_ROWS).fetchall()
+    long_rows = any(len(cell or "") > 100 for row in top for cell in row)
+    return _below_header(top, iter(rows.to_arrow_reader(_ROWS_OF_LINES if long_rows else ROWS)))
+
+
+def excel_table(file: File, options: Options) -> Table:
+    """Every sheet that has the columns of the first sheet of trips."""
+    from zipfile import ZipFile
+
+    with ZipFile(file.path) as workbook:
+        options.allow_bytes(sum(entry.file_size for entry in workbook.infolist()))
+    sheets = pd.read_excel(
+        file.path, sheet_name=None, header=None, dtype=str, engine="openpyxl", na_filter=False
+    )
+    tables = []
+    for sheet in sheets.values():
+        if len(sheet):
+            top = list(sheet.head(_TITLE_ROWS).itertuples(index=False))
+            tables.append(_below_header(top, Table.of(table_of(sheet)).batches))
+    tables = [table for table in tables if has_positions(by_usual_names(table.names))] or tables[:1]
+    if not tables:
+        return Table([], iter(()))
+    if any(table.names != tables[0].names for table in tables):
+        raise InputError("Its sheets hold trips under different headers. Give them the same columns.")
+    return Table(tables[0].names, chain.from_iterable(table.batches for table in tables))
+
+
+def _below_header(top: list[tuple[Any, ...]], batches: Iterator[Any]) -> Table:
+    """The header is the row with the usual names, or else the last above the first that holds numbers."""
+    rows = [[str(cell or "") for cell in row] for row in top]
+    if not rows:
+        return Table([], iter(()))
+    header = next((at for at, row in enumerate(rows) if has_positions(by_usual_names(row))), None)
+    if header is None:
+        figures = [
+            np.isfinite(numbers(pa.array(row))).sum() + any("(" in c or "[[" in c for c in row)
+            for row in rows
+        ]
+        first = int(np.argmax(np.array(figures) >= min(2, max(figures))))
+        header = max((at for at in range(first) if any(rows[at])), default=-1)
+    names = rows[header] if header >= 0 else [""] * len(rows[0])
+    names = [name.strip() or f"column {place + 1}" for place, name in enumerate(names)]
+    return Table(names, chain([next(batches).slice(header + 1)], batches))
+
+
+def parquet_table(file: File, options: Options) -> Table:
+    import json
+
+    parquet = pq.ParquetFile(file.path)
+    metadata = parquet.metadata
+    options.allow_fixes(metadata.num_rows)
+    options.allow_bytes(sum(metadata.row_group(at).total_byte_size for at in range(metadata.num_row_groups)))
+    geo = json.loads((metadata.metadata or {}).get(b"geo", "{}"))
+    crs = geo.get("columns", {}).get(geo.get("primary_column"), {}).get("crs")
+    names = parquet.schema_arrow.names
+    rows = _ROWS_OF_LINES if "line" in by_usual_names(names) else ROWS
+    return Table(names, parquet.iter_batches(rows), crs)
+
+
+def geolife_table(file: File, options: Options) -> Table:
+    """Six lines of preamble, then latitude, longitude, 0, feet, days, date and time in GMT."""
+    rows = pd.read_csv(file.path, skiprows=6, names=range(7), dtype=str)
+    frame = pd.DataFrame({"lat": rows[0], "lon": rows[1], "time": rows[5] + "T" + rows[6] + "Z"})
+    if file.name.parent.name == "Trajectory" and file.name.parent.parent.name:
+        frame["person"] = file.name.parent.parent.name
+    return Table.of(table_of(frame))
