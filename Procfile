@@ -1,0 +1,1 @@
+web: trajforge dashboard --public --port $PORT

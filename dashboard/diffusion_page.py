@@ -1,0 +1,134 @@
+"""Diffusion: noise condensing into trips, and trips dissolving into noise."""
+
+import io
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import streamlit as st
+
+from trajforge.conditions import Conditions
+from trajforge.dashboard import colours, ground, maps, state
+from trajforge.dashboard.host import Order
+from trajforge.dashboard.maps.layers import Bounds
+from trajforge.dashboard.sidebar import choice, sampling_or_say_why
+from trajforge.scores.animation import evenly, noise_label, pictures, to_gif
+from trajforge.trips import Trips
+from trajforge.trips.arrays import Floats
+
+COUNTS = {"1 trip": 1, "30": 30, "300": 300, "1,000": 1000}
+STATE, GUESS, BOTH = "Noisy state", "Model's guess", "Both"
+MOST_FRAMES = 33
+STRIP_FRAMES = 6
+STRIP_PX = (260, 260)
+GIF_PX = (720, 540)
+
+
+@dataclass(frozen=True, eq=False)
+class _Reel:
+    """The frames of a film that the browser is sent."""
+
+    trips: Trips
+    sigma_m: Floats
+    views: dict[str, Floats]
+    """(frames, fixes, 2) positions, by what they show."""
+    steps: list[str]
+
+    @cached_property
+    def captions(self) -> list[str]:
+        return [
+            f"{step}\n{noise_label(sigma_m)}" for step, sigma_m in zip(self.steps, self.sigma_m, strict=True)
+        ]
+
+
+def show() -> None:
+    if sampling_or_say_why() is None:
+        return
+    city, order = state.city(), state.order()
+    with st.container(horizontal=True):
+        forward = choice("Direction", ["Reverse: forge", "Forward: add noise"], "direction").startswith(
+            "Forward"
+        )
+        count = COUNTS[choice("Trips", list(COUNTS), "few", default=2)]
+        view = STATE if forward else choice("Show", [STATE, GUESS, BOTH], "watch")
+    order = replace(order, count=count, conditions=Conditions())
+    real = city.trips if forward else None
+    reel = state.recall("reel", (order, forward, real), lambda: _shoot(order, forward, real))
+    bounds = ground.bounds_of(reel.trips.lonlat, 800) if count == 1 else city.bounds
+    names = list(reel.views) if view == BOTH else [view]
+    colour = colours.FORGED if real is None else colours.REAL
+    st.caption(_explanation(forward, real is not None, view))
+    schedule = np.log1p(reel.sigma_m).tolist()
+    left, right = st.columns([2.8, 1])
+    with left:
+        maps.draw(
+            [
+                maps.Panel([ground.streets(), *maps.film(reel.views[name], reel.trips, colour)], name)
+                for name in names
+            ],
+            key="diffusion_map",
+            bounds=bounds,
+            spare_px=160,
+            playback=maps.Playback("film", schedule, "Noise schedule, log scale", reel.captions),
+        )
+
+    def gif() -> bytes:
+        captions = [caption.replace("\n", ", ") for caption in reel.captions]
+        frames = pictures(reel.views[names[0]], reel.trips, bounds, GIF_PX)
+        return to_gif(frames, captions, city.model.city.credit)
+
+    with right:
+        _strip(reel, names[0], bounds)
+        st.download_button(
+            "Save as GIF",
+            gif,
+            "diffusion.gif",
+            on_click="ignore",
+            icon=":material/download:",
+            width="stretch",
+        )
+
+
+def _shoot(order: Order, forward: bool, real: Trips | None) -> _Reel:
+    model, method, steps, seed = order.model, order.method, order.steps, order.seed
+    with state.working("Recording every step") as progress:
+        if forward:
+            trips = order.forge(progress).trips if real is None else real.sample(order.count, seed)
+            film = model.noising(trips, method=method, steps=steps, seed=seed)
+        else:
+            film = model.denoising(order.count, method=method, steps=steps, eta=order.eta, seed=seed)
+    kept = evenly(len(film.sigma_m), MOST_FRAMES)
+    views = {STATE: film.states[kept]} | ({} if film.guesses is None else {GUESS: film.guesses[kept]})
+    return _Reel(
+        film.trips, film.sigma_m[kept], views, [f"Step {step} of {len(film.sigma_m) - 1}" for step in kept]
+    )
+
+
+def _explanation(forward: bool, real: bool, view: str) -> str:
+    if forward:
+        start = (
+            "These are real trips." if real else "No real trips are loaded, so this starts from forged ones."
+        )
+        return (
+            f"Training shakes every fix with more and more noise, and the network learns to undo it. {start}"
+        )
+    if view == STATE:
+        return "Each trip starts as a cloud of fixes. At every step the network guesses the clean trip, and the fixes move towards that guess."
+    return "The guess is what the network takes the clean trips to be at each step. It sharpens as the noise falls."
+
+
+def _strip(reel: _Reel, view: str, bounds: Bounds) -> None:
+    frames = evenly(len(reel.sigma_m), STRIP_FRAMES)
+
+    def develop() -> list[bytes]:
+        files = [io.BytesIO() for _ in frames]
+        for picture, file in zip(
+            pictures(reel.views[view][frames], reel.trips, bounds, STRIP_PX), files, strict=True
+        ):
+            picture.save(file, "PNG")
+        return [file.getvalue() for file in files]
+
+    strip = state.recall("strip", (reel, view), develop)
+    cells = [cell for _ in range(STRIP_FRAMES // 2) for cell in st.columns(2, gap="xsmall")]
+    for cell, frame, png in zip(cells, frames, strip, strict=False):
+        cell.image(png, noise_label(reel.sigma_m[frame]).capitalize(), output_format="PNG")

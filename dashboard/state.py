@@ -1,0 +1,132 @@
+"""One visitor's city, settings and sample. They carry from page to page, and nobody else sees them."""
+
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import TYPE_CHECKING, Any, TypeVar, cast
+from uuid import uuid4
+
+import streamlit as st
+
+from trajforge.dashboard.host import COOKIE, HOST, City, Order, Progress, Sample, Settings, shipped_city
+from trajforge.trips import Trips
+
+if TYPE_CHECKING:
+    from trajforge.model import Model
+    from trajforge.roads.network import Roads
+
+T = TypeVar("T")
+
+KEPT_VISITORS = 64
+KEPT_S = 12 * 3600
+
+
+@dataclass
+class _Belongings:
+    """What a visitor trained, uploaded or fetched. It outlives a reload of the page."""
+
+    cities: dict[str, City] = field(default_factory=dict)
+    own: str | None = None
+    """The name of the city that they trained."""
+
+
+def settings() -> Settings:
+    return HOST.settings
+
+
+def visitor_id() -> str:
+    """A secret that stays with one browser through reloads. It is in a cookie, never in the address."""
+    if "visitor" not in st.session_state:
+        st.session_state["visitor"] = st.context.cookies.get(COOKIE) or uuid4().hex
+    return str(st.session_state["visitor"])
+
+
+def cities() -> dict[str, Callable[[], City]]:
+    """The cities that this visitor can choose, by name, the default first. No name is ever a path."""
+    from trajforge.model import shipped
+
+    first = HOST.city.result()
+    found: dict[str, Callable[[], City]] = {first.name: lambda: first}
+    for name in shipped():
+        found.setdefault(name, partial(shipped_city, name))
+    return found | {name: partial(_belongings().cities.__getitem__, name) for name in _belongings().cities}
+
+
+def city() -> City:
+    """The chosen city, with the real trips and the roads that this visitor has for it, if any."""
+    known = cities()
+    chosen = known.get(st.session_state.get("city", ""), next(iter(known.values())))()
+    if chosen.trips is None and chosen.name == "porto":
+        return replace(chosen, trips=HOST.porto_trips)
+    return chosen
+
+
+def adopt(model: "Model", trips: Trips | None = None, name: str = "your city") -> None:
+    """Make a newly trained model this visitor's city, in place of their last. Rerun to show it."""
+    mine = _belongings()
+    mine.cities.pop(mine.own or "", None)
+    mine.own = f"{name} (yours)" if name in cities() else name
+    mine.cities[mine.own] = City(mine.own, model, trips)
+    st.session_state["next_city"] = mine.own
+
+
+def set_roads(roads: "Roads") -> None:
+    """Give this visitor's city its roads."""
+    chosen = city()
+    _belongings().cities[chosen.name] = replace(chosen, roads=roads)
+
+
+def order() -> Order:
+    """The method, count, steps, seed and conditions in the sidebar."""
+    return cast(Order, st.session_state["order"])
+
+
+def sample(wanted: Order | None = None, name: str = "sample") -> Sample:
+    """The current forged trips; or those of another order, kept under another name."""
+    wanted = wanted or order()
+
+    def forge() -> Sample:
+        with working(f"Forging {wanted.count:,} trips") as progress:
+            opening = HOST.opening.result()
+            return opening if opening.order == wanted else wanted.forge(progress)
+
+    return recall(name, wanted, forge)
+
+
+def recall(name: str, key: Hashable, compute: Callable[[], T]) -> T:
+    """This visitor's last result under `name`, computed again only when `key` changes.
+
+    Models, trips and samples may be part of a key: they compare by identity.
+    """
+    kept: dict[str, tuple[Hashable, Any]] = st.session_state.setdefault("kept", {})
+    if name not in kept or kept[name][0] != key:
+        kept[name] = (key, compute())
+    return cast(T, kept[name][1])
+
+
+@contextmanager
+def working(text: str) -> Iterator[Progress]:
+    """A progress bar that floats over the page. Moving a control stops the work at its next report."""
+    # At the sidebar's foot it displaces nothing, so the map stays where it is.
+    slot = st.sidebar.empty()
+    bar = slot.container(key=f"working_{uuid4().hex}").progress(0.0, text)
+
+    def report(done: int, total: int) -> None:
+        bar.progress(min(1.0, done / max(total, 1)), text)
+
+    try:
+        yield report
+    finally:
+        slot.empty()
+
+
+def _belongings() -> _Belongings:
+    if "belongings" not in st.session_state:
+        st.session_state["belongings"] = _belongings_of(visitor_id())
+    return cast(_Belongings, st.session_state["belongings"])
+
+
+@st.cache_resource(max_entries=KEPT_VISITORS, ttl=KEPT_S, show_spinner=False)
+def _belongings_of(visitor: str) -> _Belongings:
+    return _Belongings()

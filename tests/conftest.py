@@ -1,0 +1,41 @@
+"""The shipped model, and one browser and one dashboard for all the tests that need them."""
+
+import pytest
+from browser import MODEL, Server, Visitor, chromium
+
+import trajforge
+
+
+@pytest.fixture(scope="session")
+def model():
+    return trajforge.load(MODEL)
+
+
+@pytest.fixture(scope="session")
+def browser():
+    with chromium() as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def server(tmp_path_factory):
+    """The dashboard as a newcomer has it: the shipped city, no real trips and no roads."""
+    with Server(tmp_path_factory.mktemp("dashboard")) as running:
+        yield running
+
+
+@pytest.fixture
+def visit(browser, request):
+    """`visit("heatmaps?trips=300")` is a new visitor on that page, of the shared server unless told another."""
+    visitors = []
+
+    def visit(path="", server=None, **options):
+        visitors.append(Visitor(browser, server or request.getfixturevalue("server"), **options))
+        return visitors[-1].open(path)
+
+    yield visit
+    for visitor in visitors:
+        visitor.close()
+    for visitor in visitors:
+        assert not visitor.script_errors
+        assert "A page failed" not in (log := visitor.server.log.read_text()), log
