@@ -13,6 +13,13 @@ DEFAULT = "diff-traj"
 # Each method's module and class, imported on first use.
 _HOMES = {
     "diff-traj": ("diff_traj", "DiffTraj"),
+    "diff-traj-paper": ("diff_traj_paper", "DiffTrajPaper"),
+    "diff-no-unet": ("diff_traj_paper", "DiffNoUnet"),
+    "diff-scatter": ("diff_traj_paper", "DiffScatter"),
+    "vae": ("vae", "Vae"),
+    "trajgan": ("trajgan", "TrajGan"),
+    "rp": ("perturbation", "RandomPerturbation"),
+    "gp": ("perturbation", "GaussianPerturbation"),
 }
 
 NAMES = tuple(_HOMES)
