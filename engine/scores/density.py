@@ -11,7 +11,9 @@ from trajforge.trips.crowd import CROWD
 FINEST_CELL_M = 8.0
 COARSEST_CELL_M = 128.0
 MOST_CELLS = 400_000
-MOST_DOTS = 8_000_000
+MOST_DOTS = 10_000_000
+MOST_DOTS_LIVE = 3_000_000
+"""Lines are drawn as dots, and past so many, only a random part of the trips is."""
 LEAST_KEPT = 0.7
 """Cells grow until the crowd rule keeps this share of all visits, so that few trips still draw a city."""
 # Fixes further apart in time have turned corners unseen, and a line between them crosses the blocks.
@@ -37,14 +39,14 @@ class Density:
     @classmethod
     def of(cls, trips: Trips, projection: Projection, cell_m: float) -> "Density":
         """Every cell that the trips touch: for forged trips, drawn as the summary draws the real ones."""
-        trips = _affordable(trips, cell_m)
+        trips = _affordable(trips, cell_m, MOST_DOTS_LIVE)
         cells, counts = np.unique(_visits(trips, projection, cell_m) // _SPAN, return_counts=True)
         return cls(projection, cell_m, _columns_and_rows(cells), counts, len(trips))
 
     @classmethod
     def of_crowds(cls, trips: Trips, projection: Projection, cell_m: float | None = None) -> "Density":
         """Only cells that a crowd touches: of the size given, or as fine as the number of trips allows."""
-        trips = _affordable(trips, FINEST_CELL_M)
+        trips = _affordable(trips, FINEST_CELL_M, MOST_DOTS)
         people = np.unique(trips.owners, return_inverse=True)[1]
         fixed, cell_m = cell_m is not None, cell_m or FINEST_CELL_M
         while True:
@@ -66,10 +68,9 @@ def _strokes(trips: Trips, cell_m: float) -> Ints:
     return np.where(joined, trips.step_m // (0.7 * cell_m) + 1, 1).astype(np.int64)
 
 
-def _affordable(trips: Trips, cell_m: float) -> Trips:
-    """A random part of very many trips. A crowd in the part is a crowd in the whole."""
+def _affordable(trips: Trips, cell_m: float, most_dots: int) -> Trips:
     trips = trips.sample(_SPAN // 4)
-    return trips.sample(max(1, len(trips) * MOST_DOTS // max(1, int(_strokes(trips, cell_m).sum()))))
+    return trips.sample(max(1, len(trips) * most_dots // max(1, int(_strokes(trips, cell_m).sum()))))
 
 
 def _visits(trips: Trips, projection: Projection, cell_m: float) -> Ints:

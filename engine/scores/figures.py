@@ -26,7 +26,7 @@ def streets(real: Density, forged: Density) -> Figure:
     """The two densities in the square that holds most of the real traffic, on one scale of shares."""
     figure = Figure((WIDTH_INCHES, WIDTH_INCHES / 2 + 0.3), layout="constrained")
     low, high = np.quantile(real.cells, [0.04, 0.96], axis=0, weights=real.trips, method="inverted_cdf")
-    side = int((high - low).max()) + 1
+    side = int(1.2 * (high - low).max()) + 1
     cells_a_pixel = -(-side // STREET_PIXELS)
     pixels, corner = side // cells_a_pixel + 1, (low + high - side) // 2
     top = np.quantile(real.trips, 0.995) / real.drawn_from

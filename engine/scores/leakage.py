@@ -11,6 +11,8 @@ from trajforge.trips.arrays import Bools, Floats, Ints
 
 POINTS = 16
 NEAR_COPY_M = 50
+COPY_LIMIT = 0.005
+CLOSEST_SHARE = 0.01
 LONE_M = 100
 HIT_M = 30
 SIGNIFICANCE = 0.01
@@ -45,10 +47,11 @@ class LeakTest:
 
 @dataclass(frozen=True)
 class Leakage:
-    """The three tests. Passing them is evidence, not a guarantee."""
+    """The four tests. Passing them is evidence, not a guarantee."""
 
     membership_auc: LeakTest
     near_copies: LeakTest
+    closest_copies: LeakTest
     lone_places: LeakTest
     forged_trips: int
     training_trips: int
@@ -79,15 +82,18 @@ class Pairs:
 def audit(forged: Trips, train: Trips, holdout: Trips) -> Leakage:
     projection = holdout.projection
     search = _Search(forged, projection)
-    sides = train, holdout
-    nearest_m = [search.nearest(side.sample(MOST_RANKED))[0] for side in sides]
-    wider_m = [
-        known_m if len(side) <= MOST_RANKED else search.nearest(side.sample(MOST_SEARCHED), NEAR_COPY_M)[0]
-        for side, known_m in zip(sides, nearest_m, strict=True)
-    ]
+    ranked_m = [search.nearest(side.sample(MOST_RANKED))[0] for side in (train, holdout)]
+    trained = min(len(train), MOST_SEARCHED)
+    real = Trips.concat([train.sample(trained), holdout.sample(MOST_SEARCHED)])
+    copy_m = search.nearest(real, NEAR_COPY_M)[0]
+    near = copy_m <= NEAR_COPY_M
+    # Where many real trips have a twin within 50 m by chance, a few true copies drown among them, but
+    # they still head the list. The cut is blind to which side a trip is on, so the test stays exact.
+    closest = near & (copy_m <= np.quantile(copy_m, CLOSEST_SHARE, method="inverted_cdf"))
     return Leakage(
-        membership_auc=_rank_test(*nearest_m),
-        near_copies=_share_test(wider_m[0] <= NEAR_COPY_M, wider_m[1] <= NEAR_COPY_M, limit=0.005),
+        membership_auc=_rank_test(*ranked_m),
+        near_copies=_share_test(near[:trained], near[trained:], limit=COPY_LIMIT),
+        closest_copies=_share_test(closest[:trained], closest[trained:], limit=COPY_LIMIT),
         lone_places=_share_test(*_lone_places_hit(forged, train, holdout, projection), limit=0),
         forged_trips=len(forged),
         training_trips=len(train),
@@ -105,11 +111,11 @@ def closest_pairs(forged: Trips, real: Trips, n: int = 10) -> Pairs:
 
 
 class _Search:
-    """Exact nearest forged trips, by root mean square distance over points evenly spaced along each."""
+    """Exact nearest trips, by root mean square distance over points evenly spaced along each."""
 
-    def __init__(self, forged: Trips, projection: Projection) -> None:
+    def __init__(self, among: Trips, projection: Projection) -> None:
         self.projection = projection
-        shapes = self._shapes(forged)
+        shapes = self._shapes(among)
         # Trips vary along few directions. Turned to those, which changes no distance, a k-d tree prunes well.
         centred = shapes[:5000] - shapes[:5000].mean(axis=0)
         self.axes = np.linalg.eigh(centred.T @ centred)[1][:, ::-1]
@@ -119,7 +125,7 @@ class _Search:
         return trips.evenly_spaced(POINTS, self.projection).reshape(len(trips), -1) / POINTS**0.5
 
     def nearest(self, real: Trips, within_m: float = np.inf) -> tuple[Floats, Ints]:
-        """For each real trip, the distance (infinite past `within_m`) and the forged trip's position."""
+        """For each real trip, the distance (infinite past `within_m`) and the position of the one found."""
         distance_m, index = self.tree.query(
             self._shapes(real) @ self.axes, distance_upper_bound=within_m + 0.01
         )

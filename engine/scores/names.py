@@ -51,6 +51,11 @@ NAMES = {
         "Real trips with a forged trip within 50 m all along. It fails if training trips have one more often "
         "than held-out trips, by over half a percentage point.",
     ),
+    "closest_copies": Name(
+        "Closest copies",
+        "The same test on only the closest near copies, one real trip in a hundred. It finds a few true "
+        "copies where many trips have a twin by chance.",
+    ),
     "lone_places": Name(
         "Lone places",
         "Starts and ends with no other within 100 m, such as a remote house. It fails if forged trips start "

@@ -1,6 +1,6 @@
 """The real side of every comparison: the holdout counted in bins, and the floors of the training trips."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -63,7 +63,7 @@ class Reference:
         *,
         frame: Frame | None = None,
         crowd: Trips | None = None,
-        measures: Iterable[Measure] = MEASURES,
+        measures: Collection[Measure] = MEASURES,
     ) -> "Reference":
         """Count real trips. With `crowd`, cells of fine grids that too few of its people touch are pooled."""
         if not len(holdout):
@@ -71,7 +71,7 @@ class Reference:
         frame = frame or Frame.of(holdout, holdout.projection, holdout.timezone, crowd)
         held = Binned(holdout, frame)
         everyone = None if crowd is None else Binned(crowd, frame)
-        training = _Training.of(train, frame) if train else None
+        training = _Training.of(train, frame, measures) if train else None
         tallies = {}
         for measure in measures:
             kept = np.arange(measure.bins)
@@ -115,14 +115,18 @@ def scatter_of(by_trip: csr_array) -> Floats:
 class _Training:
     """The training trips, and the random samples of them that every measure's floors share."""
 
-    whole: Binned
+    whole: Mapping[Measure, Floats]
     part: Binned
     draws: list[csr_array]
 
     @classmethod
-    def of(cls, train: Trips, frame: Frame) -> "_Training":
-        whole = Binned(train, frame)
-        part = whole if len(train) <= FLOOR_POOL else Binned(train.sample(FLOOR_POOL), frame)
+    def of(cls, train: Trips, frame: Frame, measures: Collection[Measure]) -> "_Training":
+        part = Binned(train.sample(FLOOR_POOL), frame)
+        whole = {measure: np.zeros(measure.bins) for measure in measures}
+        for start in range(0, len(train), FLOOR_POOL):
+            batch = part if part.trips is train else Binned(train[start : start + FLOOR_POOL], frame)
+            for measure, counts in whole.items():
+                np.add(counts, batch.counts(measure), out=counts)
         return cls(whole, part, nested_samples(len(part.trips), floor_sizes(len(train))[:-1]))
 
     def floors(self, measure: Measure, slots: Ints, real: Floats) -> Floats:
@@ -131,7 +135,7 @@ class _Training:
         packed = np.where(real > 0, np.cumsum(real > 0) - 1, len(filled))[slots]
         real = np.append(real[filled], 0)
         of_samples = mean_floors(self.part.by_trip(measure, packed, len(real)), real, self.draws)
-        whole = np.bincount(packed, self.whole.counts(measure), len(real)).astype(np.float64)
+        whole = np.bincount(packed, self.whole[measure], len(real)).astype(np.float64)
         return np.append(of_samples, jensen_shannon(whole, real))
 
 

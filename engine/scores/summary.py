@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import asdict, dataclass, fields
+from math import ceil
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -21,6 +22,7 @@ from trajforge.scores.reference import Reference, Tally
 from trajforge.trips import Projection, Trips
 
 FORMAT = 1
+MOST_CROWD_FIXES = 3_000_000
 _TALLY_TYPES = {"kept": np.int32, "counts": np.uint32, "scatter": np.float32, "floors": np.float64}
 
 
@@ -34,7 +36,10 @@ class Summary(Reference):
     def of(cls, train: Trips | None, holdout: Trips, projection: Projection, timezone: str) -> "Summary":
         if not len(holdout):
             raise InputError("There are no held-out trips to summarise.")
-        everyone = Trips.concat([train, holdout]) if train else holdout
+        sides = [train, holdout] if train else [holdout]
+        # A crowd among some of the trips is a crowd among all, so a part can stand for a very large set.
+        part = min(1, MOST_CROWD_FIXES / sum(len(side.time_s) for side in sides))
+        everyone = Trips.concat([side.sample(ceil(part * len(side))) for side in sides])
         frame = Frame.of(holdout, projection, timezone, everyone)
         reference = Reference.counted(train, holdout, frame=frame, crowd=everyone)
         return cls(**vars(reference), density=Density.of_crowds(everyone, projection))
