@@ -188,6 +188,8 @@ def test_what_is_missing_is_named(city):
         evaluate(city.holdout)
     with pytest.raises(InputError, match="no forged trips"):
         evaluate(city.holdout[:0], model=city)
+    with pytest.raises(InputError, match="no finite position"):
+        evaluate(replace(city.holdout, lonlat=city.holdout.lonlat * np.nan), model=city)
     with pytest.raises(InputError, match="no real trips"):
         evaluate(city.holdout, city.holdout[:0])
 

@@ -42,7 +42,7 @@ def saved(summary, path):
 
 
 @pytest.mark.parametrize("times", [1, 60], ids=["lone trip", "daily commute"])
-def test_the_file_is_the_same_wherever_a_remote_house_is(tmp_path, times):
+def test_a_remote_house_is_in_neither_the_box_nor_the_histograms_ends_nor_the_streets(tmp_path, times):
     """Two drives of one length leave town together, and then part for houses kilometres apart."""
 
     def file_for(house_m):

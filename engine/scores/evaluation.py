@@ -3,6 +3,8 @@
 from dataclasses import replace
 from typing import TYPE_CHECKING, Protocol
 
+import numpy as np
+
 from trajforge.errors import InputError, RequestError
 from trajforge.scores.bins import DIVERGENCES, POINT_DIVERGENCES, Binned
 from trajforge.scores.hourly import Hourly, side_by_side
@@ -50,6 +52,8 @@ def evaluate(
     """
     if not len(forged):
         raise InputError("There are no forged trips to score.")
+    if not np.isfinite(forged.lonlat).all():
+        raise InputError("Some forged fixes have no finite position, as after a training run that diverged.")
     points_only = points_only or len(forged.time_s) == len(forged)
     train, holdout = real_sides(real, train, model)
     if holdout is not None:

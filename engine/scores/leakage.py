@@ -1,6 +1,7 @@
 """The audit: do forged trips lie nearer to the trips that were trained on than to those held out?"""
 
 from dataclasses import dataclass
+from math import sqrt
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -122,7 +123,7 @@ class _Search:
         self.tree = KDTree(shapes @ self.axes, leafsize=32, balanced_tree=False)
 
     def _shapes(self, trips: Trips) -> Floats:
-        return trips.evenly_spaced(POINTS, self.projection).reshape(len(trips), -1) / POINTS**0.5
+        return trips.evenly_spaced(POINTS, self.projection).reshape(len(trips), -1) / sqrt(POINTS)
 
     def nearest(self, real: Trips, within_m: float = np.inf) -> tuple[Floats, Ints]:
         """For each real trip, the distance (infinite past `within_m`) and the position of the one found."""

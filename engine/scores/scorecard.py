@@ -111,12 +111,13 @@ class Scorecard:
 
     @classmethod
     def from_json(cls, data: Mapping[str, Any]) -> "Scorecard":
-        given = _own(cls, data) | {"notes": tuple(data.get("notes", ()))}
+        given = _own(cls, data)
+        given["notes"] = tuple(data.get("notes", ()))
         if judged := data.get("judged"):
             given["judged"] = cls.from_json(judged)
         if leakage := data.get("leakage"):
             tests = {key: LeakTest(**_own(LeakTest, t)) for key, t in leakage.items() if isinstance(t, dict)}
-            given["leakage"] = Leakage(**_own(Leakage, leakage) | tests)
+            given["leakage"] = Leakage(**_own(Leakage, {**leakage, **tests}))
         if tasks := data.get("usefulness"):
             given["usefulness"] = {key: Task(**task) for key, task in tasks.items()}
         if hours := data.get("hours"):

@@ -53,6 +53,8 @@ def _day(hours: Sequence[Hour]) -> Table:
     table = Table(
         "By hour of departure", "0     6     12    18    ", "Range", box=box.SIMPLE_HEAD, pad_edge=False
     )
+    volumes: Sequence[Sequence[float | None]]
+    speeds: Sequence[Sequence[float | None]]
     volumes = [100 * hour.real_share for hour in hours], [100 * hour.forged_share for hour in hours]
     speeds = [hour.real_km_h for hour in hours], [hour.forged_km_h for hour in hours]
     for what, unit, sides in (("Trips", "%", volumes), ("Speed", " km/h", speeds)):

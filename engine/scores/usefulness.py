@@ -50,7 +50,8 @@ def _predict(taught: _Examples, test: _Examples) -> Floats:
     rest = [
         trees.fit(taught.features, axis).predict(test.features) for axis in (taught.answers - taught.start).T
     ]
-    return test.start + np.stack(rest, axis=1)
+    guesses: Floats = test.start + np.stack(rest, axis=1)
+    return guesses
 
 
 def _travel_times(trips: Trips, frame: Frame) -> _Examples:
