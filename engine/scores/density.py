@@ -83,7 +83,7 @@ def _visits(trips: Trips, projection: Projection, cell_m: float) -> Ints:
         keys = (keys + dots.clip(0, _SPAN - 1).astype(np.int64)) * _SPAN
     keys += np.repeat(trips.trip_of_fix, strokes)
     keys.sort()
-    return keys[np.flatnonzero(np.diff(keys, prepend=-1))]
+    return keys[np.diff(keys, prepend=-1) > 0]
 
 
 def _crowds(cells: Ints, people: Ints) -> tuple[Ints, Ints, float]:
@@ -105,4 +105,5 @@ def _crowds(cells: Ints, people: Ints) -> tuple[Ints, Ints, float]:
 
 
 def _columns_and_rows(keys: Ints) -> Ints:
-    return np.stack(np.divmod(keys, _SPAN), axis=1) - _SPAN // 2
+    cells: Ints = np.stack(np.divmod(keys, _SPAN), axis=1) - _SPAN // 2
+    return cells

@@ -53,11 +53,11 @@ def _day(hours: Sequence[Hour]) -> Table:
     table = Table(
         "By hour of departure", "0     6     12    18    ", "Range", box=box.SIMPLE_HEAD, pad_edge=False
     )
-    volumes: Sequence[Sequence[float | None]]
-    speeds: Sequence[Sequence[float | None]]
-    volumes = [100 * hour.real_share for hour in hours], [100 * hour.forged_share for hour in hours]
-    speeds = [hour.real_km_h for hour in hours], [hour.forged_km_h for hour in hours]
-    for what, unit, sides in (("Trips", "%", volumes), ("Speed", " km/h", speeds)):
+    lines: list[tuple[str, str, list[list[float | None]]]] = [
+        ("Trips", "%", [[100 * h.real_share for h in hours], [100 * h.forged_share for h in hours]]),
+        ("Speed", " km/h", [[h.real_km_h for h in hours], [h.forged_km_h for h in hours]]),
+    ]
+    for what, unit, sides in lines:
         both = [value for side in sides for value in side if value is not None] or [0]
         low, span = min(both), max(both) - min(both) or 1
         for name, side in zip(("real", "forged"), sides, strict=True):
