@@ -1,6 +1,7 @@
 """Fast map matching (Yang and Gidófalvi, 2018) by fastmm: a prepared network, and one trip's route on it."""
 
 import os
+import shutil
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,17 +15,18 @@ from scipy.spatial import KDTree
 
 from trajforge.errors import InputError, RequestError
 from trajforge.files import staged
-from trajforge.roads.cache import cache_folder
 from trajforge.roads.graph import Graph
 from trajforge.roads.network import Roads
 from trajforge.trips.arrays import Floats
+from trajforge.trips.cache import cache_folder
 
-CANDIDATES = 12
+CANDIDATES = 24
 REVERSE_M = 50.0
 """How far a fix may fall back along its street, as those of a waiting car do, without a turn being made."""
 MOST_PATHS = 12_000_000
 """fastmm keeps every short path between two junctions in memory, at about 70 bytes each."""
 LEAST_REACH_M = 400
+TABLES_KEPT = 6
 
 
 @dataclass(frozen=True)
@@ -70,11 +72,14 @@ class Matcher:
             for edge, (source, target) in enumerate(graph.junctions.tolist()):
                 self._network.add_edge(edge, source, target, points[offsets[edge] : offsets[edge + 1]])
             self._network.finalize()
-            if folder.is_dir():
+            if _is_whole(folder):
+                os.utime(folder)
                 self._fmm = prepare(folder)
-            else:
-                with staged(folder) as draft:
-                    self._fmm = prepare(draft)
+                return
+            with staged(folder) as draft:
+                self._fmm = prepare(draft)
+                (draft / "size").write_text(str(_size(draft)))
+        _forget_old_tables()
 
     def route(self, xy_m: Floats, radius_m: float, gps_error_m: float) -> Route | int:
         """The likeliest connected route by two or more fixes, or the first fix that none reaches."""
@@ -106,6 +111,22 @@ def matcher_for(roads: Roads, reach_m: int) -> Matcher:
             _prepared.clear()
             _prepared[key] = Matcher(roads, reach_m)
         return _prepared[key]
+
+
+def _size(folder: Path) -> int:
+    return sum(table.stat().st_size for table in folder.glob("*.bin"))
+
+
+def _is_whole(folder: Path) -> bool:
+    """fastmm loads a table that was cut short without complaint, and then finds fewer routes."""
+    note = folder / "size"
+    return note.is_file() and note.read_text() == str(_size(folder))
+
+
+def _forget_old_tables() -> None:
+    by_last_use = sorted(cache_folder().glob("paths-*"), key=lambda folder: folder.stat().st_mtime)
+    for folder in by_last_use[:-TABLES_KEPT]:
+        shutil.rmtree(folder, ignore_errors=True)
 
 
 def _affordable(graph: Graph, reach_m: int) -> int:

@@ -25,11 +25,11 @@ class Rule:
 SCORING = Rule(radius_m=50, detour=1.3)
 SNAPPING = Rule(radius_m=150, detour=2.0)
 
-ATTEMPTS = ((30.0, 20.0), (90.0, 40.0))
+ATTEMPTS = ((30.0, 20.0), (0.0, 200.0), (90.0, 40.0), (30.0, 100.0))
 """(least spacing of the fixes that steer the route, GPS error), in metres, tried in turn.
 
 The fixes of a waiting car wander, and a route through each of them loops round the block (Newson and Krumm,
-2009). Those passed over still have to meet the rule.
+2009). Those passed over still have to meet the rule. A large GPS error prefers a direct route to a near one.
 """
 
 
@@ -63,7 +63,7 @@ class Matches:
 
 
 def match(trips: Trips, roads: Roads, rule: Rule = SCORING) -> Matches:
-    """Put each trip on one connected route that honours one-way streets and meets the rule, if there is one."""
+    """Put each trip on one connected route that honours one-way streets and meets the rule."""
     xy_m = roads.projection.to_xy(trips.lonlat)
     lonlat, trouble = trips.lonlat.copy(), np.full((len(trips), 2), np.nan)
     outcomes = np.full(len(trips), Outcome.MATCHED, dtype=np.int64)
@@ -107,30 +107,29 @@ def _reach_m(trips: Trips) -> int:
 
 
 def _search(matcher: Matcher, xy_m: Floats, rule: Rule) -> Route | tuple[Outcome, int]:
-    """A route that meets the rule; or why the last attempt failed, and at which fix."""
+    """A route that meets the rule; or why the first attempt failed, and at which fix."""
     step_m = np.linalg.norm(np.diff(xy_m, axis=0, prepend=xy_m[:1]), axis=1)
+    failures = []
     for spacing_m, gps_error_m in ATTEMPTS:
         kept = _spaced(xy_m, spacing_m)
         found = matcher.route(xy_m[kept], rule.radius_m, gps_error_m)
         if not isinstance(found, Route):
-            failure = Outcome.NO_ROUTE, int(kept[found])
+            failures.append((Outcome.NO_ROUTE, int(kept[found])))
             continue
         route = _placing_all(found, xy_m, kept)
         if route.fixes_m[-1] - route.fixes_m[0] > rule.detour * step_m.sum():
-            failure = (
-                Outcome.DETOUR,
-                int(np.argmax(np.diff(route.fixes_m, prepend=route.fixes_m[0]) - step_m)),
-            )
+            extra_m = np.diff(route.fixes_m, prepend=route.fixes_m[0]) - step_m
+            failures.append((Outcome.DETOUR, int(np.argmax(extra_m))))
             continue
         # A fix that is near its own place on the route is near the route; any other is measured.
         unsure = np.flatnonzero(np.linalg.norm(route.at(route.fixes_m) - xy_m, axis=1) > rule.radius_m)
         if len(unsure):
             gaps_m = shapely.distance(shapely.points(xy_m[unsure]), shapely.linestrings(route.driven()[0]))
             if gaps_m.max() > rule.radius_m:
-                failure = Outcome.NO_ROUTE, int(unsure[np.argmax(gaps_m)])
+                failures.append((Outcome.NO_ROUTE, int(unsure[np.argmax(gaps_m)])))
                 continue
         return route
-    return failure
+    return failures[0]
 
 
 def _spaced(xy_m: Floats, spacing_m: float) -> Ints:

@@ -111,4 +111,4 @@ def read_roads(source: "str | PathLike[str] | GeoDataFrame") -> Roads:
     """Roads from a GeoDataFrame of lines, any file that GeoPandas reads, or OSMnx's GraphML."""
     from trajforge.roads.ways import read_ways, segments_of
 
-    return Roads(segments_of(read_ways(source)))
+    return Roads(segments_of(read_ways(source) if isinstance(source, str | PathLike) else source))

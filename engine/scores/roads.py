@@ -11,7 +11,7 @@ TRIP_M = 30.0
 
 
 def road_scores(trips: Trips, roads: Roads, match: bool = True) -> dict[str, float]:
-    """`on_road_points`, `on_road_trips` and, with `match`, `match_rate`, of trips within the roads' extent."""
+    """`on_road_points`, `on_road_trips` and, with `match`, `match_rate`, of trips in the roads' extent."""
     trips = trips[roads.covers(trips)]
     if not len(trips):
         west, south, east, north = roads.bounds
