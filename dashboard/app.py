@@ -43,9 +43,11 @@ chosen = st.navigation(
     position="top",
 )
 st.set_page_config(page_title=f"{chosen.title} · trajforge")
-preload(key="preload")
+with st.container(key="floating"):
+    preload(key="preload")
+    st.session_state["progress_slot"] = st.empty()
 with guarded():
     with state.working("Opening the city"):
-        HOST.city.result()
+        HOST.loading.future.result()
     sidebar.show()
     chosen.run()

@@ -113,8 +113,11 @@ def _explanation(forward: bool, real: bool, view: str) -> str:
             f"Training shakes every fix with more and more noise, and the network learns to undo it. {start}"
         )
     if view == STATE:
-        return "Each trip starts as a cloud of fixes. At every step the network guesses the clean trip, and the fixes move towards that guess."
-    return "The guess is what the network takes the clean trips to be at each step. It sharpens as the noise falls."
+        return (
+            "Trips start as a cloud of fixes. At each step the network guesses "
+            "where the fixes belong, and they move towards the guess."
+        )
+    return "The guess is what the network takes the clean trips to be. It sharpens as the noise falls."
 
 
 def _strip(reel: _Reel, view: str, bounds: Bounds) -> None:

@@ -26,7 +26,7 @@ def show() -> None:
         placing = st.toggle(
             "Place the ends by clicking",
             key="placing",
-            help="The first click sets where trips start, the second where they end. Later ones move the nearer.",
+            help="The first click sets where trips start, the next where they end. Others move the nearer.",
         )
     conditions = state.order().conditions
     ends = {"From": conditions.origin, "To": conditions.destination}
@@ -57,7 +57,9 @@ def _panels(sample: Sample | None, real: RealSide, side_by_side: bool, playing: 
     )
     if real.trips is None:
         if not side_by_side:
-            return [maps.Panel([ground.streets() if playing else ground.density(), *forged])]
+            return [
+                maps.Panel([ground.streets() if playing or not real.alike else ground.density(), *forged])
+            ]
         if playing or not real.alike:
             return [
                 maps.Panel([ground.density()], "Real: the whole city"),
@@ -85,8 +87,11 @@ def _layers(trips: Trips, colour: str, label: str, points_only: bool) -> list[La
         return []
     if points_only:
         return [maps.dots(trips.lonlat, colour, label, size_px=2, opacity=0.3)]
+    # Trips that share an end share their streets too, and would hide which of them is the usual way.
+    conditions = state.order().conditions
+    opacity = maps.faintness(4 * len(trips)) if conditions.origin or conditions.destination else None
     return [
-        maps.lines(trips, colour, label, timezone=state.city().model.city.timezone),
+        maps.lines(trips, colour, label, timezone=state.city().model.city.timezone, opacity=opacity),
         maps.dots(trips.origins, colours.GREEN, "Origins", visible=False),
         maps.dots(trips.destinations, colours.PURPLE, "Destinations", visible=False),
     ]
@@ -145,7 +150,8 @@ def _realism(sample: Sample) -> None:
         about = f"{NAMES['membership_auc'].help} Measured at the end of training; a test, not a guarantee."
         st.metric("Leakage audit", "Passed" if saved.leakage.passed else "Failed", help=about)
         st.caption(
-            f"Trips trained on are told from others {saved.leakage.membership_auc.value:.0%} of the time; 50% is a coin toss."
+            f"Trips trained on are told from others {saved.leakage.membership_auc.value:.0%} of the time; "
+            "50% is a coin toss."
         )
 
 
@@ -156,7 +162,8 @@ def _travel_times(forged: Trips, real: Trips | None) -> None:
     for name, trips, colour in sides:
         low, median, high = np.quantile(trips.duration_s / 60, [0.1, 0.5, 0.9])
         st.markdown(
-            f"{name}: **{median:.1f} min**, {np.median(trips.distance_m) / 1000:.1f} km  \n:small[8 in 10 take {low:.0f} to {high:.0f} min]"
+            f"{name}: **{median:.1f} min**, {np.median(trips.distance_m) / 1000:.1f} km  \n"
+            f":small[8 in 10 take {low:.0f} to {high:.0f} min]"
         )
         shares = np.histogram(trips.duration_s / 60, edges)[0] / len(trips)
         bars.append(
@@ -178,11 +185,15 @@ def _travel_times(forged: Trips, real: Trips | None) -> None:
 
 
 def _export(sample: Sample) -> None:
-    name = st.selectbox("Export as", list(FORMATS), key="format", persist_state="session")
+    labels = {name: known.label for name, known in FORMATS.items()}
+    name = st.selectbox(
+        "Export as", list(labels), format_func=labels.__getitem__, key="format", persist_state="session"
+    )
     st.download_button(
         "Download",
         partial(to_bytes, sample.trips, name),
         f"forged-{len(sample.trips)}-seed{sample.order.seed}{FORMATS[name].suffix}",
+        FORMATS[name].mime,
         on_click="ignore",
         type="primary",
         icon=":material/download:",

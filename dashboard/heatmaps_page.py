@@ -120,9 +120,10 @@ def _scores(grid: Heatmap) -> None:
     for column, (key, (value, digits)) in zip(st.columns(3), values.items(), strict=True):
         column.metric(NAMES[key].label, "–" if value is None else f"{value:.{digits}f}", help=NAMES[key].help)
     width_m, height_m = grid.frame.cell_m(grid.size)
-    note = f"Cells are {width_m:,.0f} × {height_m:,.0f} m. Outside the grid: {grid.real_outside:.1%} of real, {grid.forged_outside:.1%} of forged."
+    note = f"Cells are {width_m:,.0f} × {height_m:,.0f} m."
+    note += f" Outside the grid: {grid.real_outside:.1%} of real, {grid.forged_outside:.1%} of forged."
     if grid.pooled.any():
-        note += f" In cells left blank for privacy: {grid.real_pooled:.1%} of real, {grid.forged_pooled:.1%} of forged."
+        note += f" In cells blank for privacy: {grid.real_pooled:.1%} and {grid.forged_pooled:.1%}."
     st.caption(note)
 
 

@@ -8,7 +8,7 @@ from concurrent.futures import Future
 from dataclasses import dataclass, field
 from functools import cache, cached_property, lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
 
 import numpy as np
 
@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 OPENING_TRIPS = 1000
 COOKIE = "trajforge_visitor"
 
+T = TypeVar("T")
 Progress = Callable[[int, int], None]
 
 
@@ -36,6 +37,8 @@ class Settings:
     public: bool = False
     """Anyone may visit, so no visitor may name a path on the server."""
     allow_training: bool = True
+    reading: dict[str, Any] = field(default_factory=dict)
+    """Options of `read_trips` for `trips`."""
 
 
 @dataclass(frozen=True)
@@ -67,6 +70,13 @@ class Order:
     shaken: Trips | None = None
     """The real trips, for a method that shakes them."""
 
+    @classmethod
+    def opening(cls, model: "Model") -> "Order":
+        """What the sidebar asks for before anything in it is moved."""
+        method = model.methods[0]
+        sampling = model.sampling(method)
+        return cls(model, method, steps=sampling.steps, eta=sampling.eta) if sampling else cls(model, method)
+
     def forge(self, progress: Progress | None = None) -> "Sample":
         start = time.perf_counter()
         trips = self.model.generate(
@@ -93,39 +103,56 @@ class Sample:
         return method_named(self.order.method).points_only
 
 
+class Chore(Generic[T]):
+    """Work in a thread of its own, which goes on whatever its visitor does next."""
+
+    def __init__(self) -> None:
+        self.future: Future[T] = Future()
+        self.progress = (0, 1)
+
+    def start(self, work: Callable[[Progress], T]) -> Self:
+        def run() -> None:
+            try:
+                self.future.set_result(work(self._note))
+            except Exception as error:  # noqa: BLE001  (it is raised again for whoever waits)
+                self.future.set_exception(error)
+
+        # Unlike an executor's, a daemon thread does not hold up Ctrl-C.
+        threading.Thread(target=run, daemon=True).start()
+        return self
+
+    def _note(self, done: int, total: int) -> None:
+        self.progress = (done, total)
+
+
 class Host:
     def __init__(self) -> None:
         self.settings = Settings()
-        self.city: Future[City] = Future()
-        self.opening: Future[Sample] = Future()
+        self.loading: Chore[City] = Chore()
+        self.opening: Chore[Sample] = Chore()
         """The trips that the first page opens with, forged while the browser starts."""
-        self._download = threading.Lock()
+        self.download: Chore[None] | None = None
+        self._starting = threading.Lock()
+
+    @property
+    def city(self) -> City:
+        """The city that the server was started with, once it has loaded."""
+        return self.loading.future.result()
 
     def warm(self) -> None:
-        """Open the city and forge its first trips. A failure goes to whoever waits for either."""
-        try:
-            model, trips, roads = (
-                trajforge.load(self.settings.model),
-                self.settings.trips,
-                self.settings.roads,
-            )
-            city = City(
-                model.name,
-                model,
-                trajforge.read_trips(trips) if trips else None,
-                trajforge.read_roads(roads) if roads else None,
-            )
-            self.city.set_result(city)
-            method = city.model.methods[0]
-            sampling = city.model.sampling(method)
-            steps, eta = (sampling.steps, sampling.eta) if sampling else (None, None)
-            self.opening.set_result(Order(city.model, method, steps=steps, eta=eta).forge())
-        except Exception as error:  # noqa: BLE001
-            for waiting in (self.city, self.opening):
-                if not waiting.done():
-                    waiting.set_exception(error)
+        self.loading.start(lambda _: self._load())
+        self.opening.start(lambda progress: Order.opening(self.city.model).forge(progress))
+
+    def _load(self) -> City:
+        settings = self.settings
+        model = trajforge.load(settings.model)
+        # Real and forged trips are comparable only at one cadence.
+        reading = {"cadence_s": model.city.cadence_s} | settings.reading
+        trips = trajforge.read_trips(settings.trips, **reading) if settings.trips else None
+        roads = trajforge.read_roads(settings.roads) if settings.roads else None
         # Streamlit collects garbage after every run; without this it would walk all of torch each time.
         gc.freeze()
+        return City(model.name, model, trips, roads)
 
     @cached_property
     def porto_trips(self) -> Trips | None:
@@ -134,12 +161,16 @@ class Host:
 
         return cached_porto()
 
-    def download_porto(self, progress: Progress) -> None:
+    def download_porto(self) -> None:
+        """Start the download, unless it is under way."""
         from trajforge.trips.download import download_porto
 
-        with self._download:
-            if self.porto_trips is None:
-                self.porto_trips = download_porto(progress)
+        def download(progress: Progress) -> None:
+            self.porto_trips = download_porto(progress)
+
+        with self._starting:
+            if self.download is None or self.download.future.done():
+                self.download = Chore[None]().start(download)
 
 
 @lru_cache(maxsize=4)
@@ -149,7 +180,7 @@ def _busy_bounds(summary: "Summary") -> tuple[float, float, float, float]:
         return summary.frame.bounds
     cells = np.quantile(density.cells, [0.02, 0.98], axis=0, weights=density.trips, method="inverted_cdf")
     west, south, east, north = (
-        density.projection.to_lonlat((cells + [[-20], [20]]) * density.cell_m).ravel().tolist()
+        density.projection.to_lonlat((cells + np.array([[-20], [20]])) * density.cell_m).ravel().tolist()
     )
     return west, south, east, north
 

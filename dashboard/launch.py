@@ -7,6 +7,7 @@ import sys
 import threading
 import webbrowser
 from collections.abc import AsyncIterator
+from concurrent.futures import Future
 from contextlib import asynccontextmanager, suppress
 from importlib.resources import files
 from os import PathLike
@@ -21,7 +22,7 @@ from starlette.responses import FileResponse, Response
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
-from trajforge.dashboard.host import COOKIE, HOST, Settings
+from trajforge.dashboard.host import COOKIE, HOST, City, Settings
 from trajforge.errors import RequestError
 
 HERE = Path(__file__).parent
@@ -47,8 +48,12 @@ def serve(
     roads: str | PathLike[str] | None = None,
     public: bool = False,
     allow_training: bool = False,
+    **reading: Any,
 ) -> None:
-    """Serve until interrupted. Training is always on for loopback; in public it needs `allow_training`."""
+    """Serve until interrupted. `reading` holds options of `read_trips` for `trips`.
+
+    Training is always on for loopback; in public it needs `allow_training`.
+    """
     if public and trips:
         raise RequestError("--public would show the trips in --trips to anyone. Leave one of the two out.")
     HOST.settings = Settings(
@@ -57,6 +62,7 @@ def serve(
         Path(roads) if roads else None,
         public,
         allow_training or not public,
+        {name: value for name, value in reading.items() if value is not None},
     )
     config = server_config(port, public)
     try:
@@ -66,7 +72,8 @@ def serve(
 
     @asynccontextmanager
     async def lifespan(_: st.App) -> AsyncIterator[None]:
-        threading.Thread(target=_warm, daemon=True).start()
+        HOST.warm()
+        HOST.loading.future.add_done_callback(_stop_without_a_city)
         address = f"http://127.0.0.1:{port}"
         print(
             f"trajforge is at {address}{' and on every interface' if public else ''}. Ctrl-C stops it.",
@@ -84,8 +91,8 @@ def serve(
     middleware = [Middleware(BaseHTTPMiddleware, dispatch=_name_visitor)]
     with suppress(KeyboardInterrupt):
         st.App(HERE / "app.py", lifespan=lifespan, routes=routes, middleware=middleware).run(config=config)
-    if HOST.city.done():
-        HOST.city.result()
+    if HOST.loading.future.done():
+        HOST.loading.future.result()
 
 
 def server_config(port: int, public: bool) -> dict[str, Any]:
@@ -110,10 +117,9 @@ def server_config(port: int, public: bool) -> dict[str, Any]:
     }
 
 
-def _warm() -> None:
-    HOST.warm()
-    if HOST.city.exception():
-        # With no city there is nothing to serve. `serve` raises the cause once the server has stopped.
+def _stop_without_a_city(loading: Future[City]) -> None:
+    """There is then nothing to serve. `serve` raises the cause once the server has stopped."""
+    if loading.exception():
         signal.raise_signal(signal.SIGINT)
 
 

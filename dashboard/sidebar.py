@@ -10,7 +10,7 @@ import streamlit as st
 from trajforge.conditions import LEAST_RADIUS_M, Area, Conditions
 from trajforge.dashboard import state
 from trajforge.dashboard.guard import guarded
-from trajforge.dashboard.host import HOST, OPENING_TRIPS, City, Order
+from trajforge.dashboard.host import HOST, OPENING_TRIPS, Chore, City, Order
 from trajforge.errors import RequestError
 from trajforge.methods.protocol import Sampling
 
@@ -20,6 +20,7 @@ IN_ADDRESS: dict[str, Any] = {"bind": "query-params", "persist_state": "session"
 COUNTS = (100, 300, 1000, 2000, 4000, 10_000, 20_000)
 LONGEST_KM = 30
 ENDS = {"from": "From", "to": "To"}
+WINDOW = {"after": "Leaving after", "before": "Leaving before"}
 _SAMPLING = ("steps", "eta", "steps_b", "eta_b")
 
 
@@ -31,11 +32,14 @@ def show() -> None:
         st.selectbox("City", state.cities(), key="city", on_change=_change_city, **IN_ADDRESS)
         city = state.city()
         order = _order(city)
-        with st.expander("Conditions", expanded=any(st.session_state.get(key) for key in ENDS)):
-            # A condition that makes no sense is named here, and the pages go on without it.
+        with st.popover("Conditions", icon=":material/tune:", width="stretch"):
             controls = _condition_controls()
-            with guarded():
-                order = replace(order, conditions=_conditions(*controls))
+        # A condition that makes no sense is named here, and the pages go on without it.
+        with guarded():
+            order = replace(order, conditions=_conditions(*controls))
+        if order.conditions:
+            st.caption(_in_words(order.conditions))
+            st.button("Clear conditions", on_click=_clear_conditions, width="stretch")
         st.toggle(
             "Street tiles", key="tiles", help="From OpenStreetMap, whose server then sees where you look."
         )
@@ -83,7 +87,7 @@ def eta_slider(sampling: Sampling, key: str) -> float:
     )
 
 
-def clear_conditions() -> None:
+def _clear_conditions() -> None:
     st.session_state.update({"from": "", "to": "", "after": None, "before": None, "km": (0, LONGEST_KM)})
 
 
@@ -105,27 +109,31 @@ def _order(city: City) -> Order:
 
 def _condition_controls() -> tuple[list[str], int, list[dt.time | None], tuple[int, int]]:
     ends = [
-        st.text_input(label, key=key, placeholder="longitude, latitude", **IN_ADDRESS) or ""
-        for key, label in ENDS.items()
+        column.text_input(label, key=key, placeholder="longitude, latitude", **IN_ADDRESS) or ""
+        for column, (key, label) in zip(st.columns(2), ENDS.items(), strict=True)
     ]
-    radius_m = st.slider("Within (m)", int(LEAST_RADIUS_M), 3000, 400, 50, key="radius", **IN_ADDRESS)
+    radius_m = st.slider(
+        "Radius of each end (m)", int(LEAST_RADIUS_M), 3000, 400, 50, key="radius", **IN_ADDRESS
+    )
     window = [
         column.time_input(label, None, key=key, step=1800, **IN_ADDRESS)
-        for column, key, label in zip(
-            st.columns(2, gap="xsmall"), ("after", "before"), ("Leaving from", "Until"), strict=True
-        )
+        for column, (key, label) in zip(st.columns(2), WINDOW.items(), strict=True)
     ]
-    km = st.slider(
-        "Distance (km)",
-        0,
-        LONGEST_KM,
-        (0, LONGEST_KM),
-        key="km",
-        help=f"{LONGEST_KM} means no upper limit.",
-        **IN_ADDRESS,
-    )
-    st.button("Clear conditions", on_click=clear_conditions, width="stretch")
-    return ends, radius_m, window, km
+    label = f"Distance (km; {LONGEST_KM} sets no upper limit)"
+    return ends, radius_m, window, st.slider(label, 0, LONGEST_KM, (0, LONGEST_KM), key="km", **IN_ADDRESS)
+
+
+def _in_words(conditions: Conditions) -> str:
+    ends = {"from": conditions.origin, "to": conditions.destination}
+    parts = [f"{word} a place" for word, area in ends.items() if area]
+    if conditions.depart:
+        parts.append(
+            "leaving " + "–".join(f"{int(hour):02}:{round(hour % 1 * 60):02}" for hour in conditions.depart)
+        )
+    if conditions.distance_km:
+        shortest, longest = conditions.distance_km
+        parts.append(f"of {shortest:g}–{longest:g} km" if longest < LONGEST_KM else f"over {shortest:g} km")
+    return f"Only trips {', '.join(parts)}."
 
 
 def _conditions(
@@ -147,14 +155,30 @@ def _conditions(
 def _real_trips(city: City) -> None:
     real = "no real trips loaded" if city.trips is None else f"{len(city.trips):,} real trips loaded"
     st.caption(f"Forging on {city.model.device_name}; {real}.")
-    if city.trips is None and city.name == "porto":
-        about = (
-            "534 MB from the publisher, once. Until then, “real” is the model's summary of the real trips."
-        )
-        if st.button("Get Porto's real trips", help=about, icon=":material/download:", width="stretch"):
-            with guarded(), state.working("Downloading Porto's trips") as progress:
-                HOST.download_porto(progress)
-                st.rerun()
+    if city.trips is not None or city.name != "porto":
+        return
+    if HOST.download and not HOST.download.future.done():
+        _downloading(HOST.download)
+        return
+    about = "534 MB from the publisher, once. Until then, “real” is the model's summary of the real trips."
+    st.button(
+        "Get Porto's real trips",
+        help=about,
+        on_click=HOST.download_porto,
+        icon=":material/download:",
+        width="stretch",
+    )
+    if HOST.download:
+        with guarded():
+            HOST.download.future.result()
+
+
+@st.fragment(run_every=1)
+def _downloading(download: Chore[None]) -> None:
+    if download.future.done():
+        st.rerun()
+    done, total = download.progress
+    st.progress(done / total, "Downloading Porto's trips")
 
 
 def _change_method() -> None:
@@ -166,4 +190,4 @@ def _change_method() -> None:
 def _change_city() -> None:
     st.session_state["method"] = state.city().model.methods[0]
     _change_method()
-    clear_conditions()
+    _clear_conditions()

@@ -1,6 +1,9 @@
 """One visitor's city, settings and sample. They carry from page to page, and nobody else sees them."""
 
+import threading
+import time
 from collections.abc import Callable, Hashable, Iterator
+from concurrent.futures import wait
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -18,8 +21,9 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-KEPT_VISITORS = 64
-KEPT_S = 12 * 3600
+REPORT_EVERY_S = 0.4
+KEPT_VISITORS = 16
+"""So many of the latest visitors with belongings find them again after a reload."""
 
 
 @dataclass
@@ -29,6 +33,10 @@ class _Belongings:
     cities: dict[str, City] = field(default_factory=dict)
     own: str | None = None
     """The name of the city that they trained."""
+
+
+_remembered: dict[str, _Belongings] = {}
+_remembering = threading.Lock()
 
 
 def settings() -> Settings:
@@ -46,7 +54,7 @@ def cities() -> dict[str, Callable[[], City]]:
     """The cities that this visitor can choose, by name, the default first. No name is ever a path."""
     from trajforge.model import shipped
 
-    first = HOST.city.result()
+    first = HOST.city
     found: dict[str, Callable[[], City]] = {first.name: lambda: first}
     for name in shipped():
         found.setdefault(name, partial(shipped_city, name))
@@ -67,14 +75,13 @@ def adopt(model: "Model", trips: Trips | None = None, name: str = "your city") -
     mine = _belongings()
     mine.cities.pop(mine.own or "", None)
     mine.own = f"{name} (yours)" if name in cities() else name
-    mine.cities[mine.own] = City(mine.own, model, trips)
+    _keep(City(mine.own, model, trips))
     st.session_state["next_city"] = mine.own
 
 
 def set_roads(roads: "Roads") -> None:
     """Give this visitor's city its roads."""
-    chosen = city()
-    _belongings().cities[chosen.name] = replace(chosen, roads=roads)
+    _keep(replace(city(), roads=roads))
 
 
 def order() -> Order:
@@ -88,8 +95,11 @@ def sample(wanted: Order | None = None, name: str = "sample") -> Sample:
 
     def forge() -> Sample:
         with working(f"Forging {wanted.count:,} trips") as progress:
-            opening = HOST.opening.result()
-            return opening if opening.order == wanted else wanted.forge(progress)
+            if wanted != Order.opening(HOST.city.model):
+                return wanted.forge(progress)
+            while not wait([HOST.opening.future], timeout=0.5).done:
+                progress(*HOST.opening.progress)
+            return HOST.opening.future.result()
 
     return recall(name, wanted, forge)
 
@@ -108,12 +118,16 @@ def recall(name: str, key: Hashable, compute: Callable[[], T]) -> T:
 @contextmanager
 def working(text: str) -> Iterator[Progress]:
     """A progress bar that floats over the page. Moving a control stops the work at its next report."""
-    # At the sidebar's foot it displaces nothing, so the map stays where it is.
-    slot = st.sidebar.empty()
-    bar = slot.container(key=f"working_{uuid4().hex}").progress(0.0, text)
+    # It has a place of its own, so that it displaces nothing and the map stays where it is.
+    slot = st.session_state["progress_slot"]
+    slot.progress(0.0, text)
+    shown = time.monotonic()
 
     def report(done: int, total: int) -> None:
-        bar.progress(min(1.0, done / max(total, 1)), text)
+        nonlocal shown
+        if time.monotonic() - shown > REPORT_EVERY_S:
+            shown = time.monotonic()
+            slot.progress(min(1.0, done / max(total, 1)), text)
 
     try:
         yield report
@@ -123,10 +137,15 @@ def working(text: str) -> Iterator[Progress]:
 
 def _belongings() -> _Belongings:
     if "belongings" not in st.session_state:
-        st.session_state["belongings"] = _belongings_of(visitor_id())
+        st.session_state["belongings"] = _remembered.get(visitor_id()) or _Belongings()
     return cast(_Belongings, st.session_state["belongings"])
 
 
-@st.cache_resource(max_entries=KEPT_VISITORS, ttl=KEPT_S, show_spinner=False)
-def _belongings_of(visitor: str) -> _Belongings:
-    return _Belongings()
+def _keep(changed: City) -> None:
+    mine, visitor = _belongings(), visitor_id()
+    mine.cities[changed.name] = changed
+    with _remembering:
+        _remembered.pop(visitor, None)
+        _remembered[visitor] = mine
+        if len(_remembered) > KEPT_VISITORS:
+            del _remembered[next(iter(_remembered))]

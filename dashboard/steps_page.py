@@ -22,7 +22,10 @@ def show() -> None:
         return
     order = state.order()
     left, steps, eta = st.columns([2, 1, 1], vertical_alignment="center")
-    left.markdown("The same seed at two settings: the sidebar's on the left, and these on the right.")
+    left.markdown(
+        "One seed at two settings: the sidebar's on the left, these on the right.",
+        help=f"Realism ratio: {NAMES['realism_ratio'].help}",
+    )
     with steps:
         other = replace(
             order,
@@ -30,40 +33,34 @@ def show() -> None:
         )
     with eta:
         other = replace(other, eta=sidebar.eta_slider(sampling, "eta_b"))
-    samples = {"scorecard": state.sample(), "other_scorecard": state.sample(other, "other_sample")}
-    maps.draw([_panel(sample) for sample in samples.values()], key="steps_map", spare_px=290)
-    for column, (name, sample) in zip(st.columns(2), samples.items(), strict=True):
-        with column.container(horizontal=True):
-            _figures(sample, name)
-    _study(
-        replace(order, count=min(order.count, VERDICT_TRIPS), steps=None, conditions=Conditions()), sampling
+    studied = replace(order, count=min(order.count, VERDICT_TRIPS), steps=None, conditions=Conditions())
+    trials: list[Trial] = state.recall("trials", studied, list)
+    maps.draw(
+        [_panel(state.sample(), "scorecard"), _panel(state.sample(other, "other_sample"), "other_scorecard")],
+        key="steps_map",
+        spare_px=420 if trials or st.session_state.get("measure") else 215,
     )
+    _study(studied, sampling, trials)
 
 
-def _panel(sample: Sample) -> maps.Panel:
+def _panel(sample: Sample, name: str) -> maps.Panel:
     trips, order = sample.trips, sample.order
     if sample.points_only:
         layer = maps.dots(trips.lonlat, colours.FORGED, size_px=2, opacity=0.3)
     else:
         layer = maps.lines(trips, colours.FORGED, "Forged", timezone=order.model.city.timezone)
-    return maps.Panel([ground.streets(), layer], f"{order.steps} steps, η = {order.eta:g}")
+    title = f"{order.steps} steps, η = {order.eta:g} · {sample.seconds:.2f} s"
+    card = scorecard(sample, name)
+    if real_side().alike and card.realism_ratio:
+        title += f" · realism ratio {card.realism_ratio:.2f}, worst {card.worst_ratio:.2f}"
+    return maps.Panel([ground.streets(), layer], title)
 
 
-def _figures(sample: Sample, name: str) -> None:
-    st.metric("Time", f"{sample.seconds:.2f} s", help=f"To forge {len(sample.trips):,} trips.")
-    if real_side().alike:
-        card = scorecard(sample, name)
-        for key, ratio in (("realism_ratio", card.realism_ratio), ("worst_ratio", card.worst_ratio)):
-            if ratio is not None:
-                st.metric(NAMES[key].label, f"{ratio:.2f}", help=NAMES[key].help)
-
-
-def _study(order: Order, sampling: Sampling) -> None:
+def _study(order: Order, sampling: Sampling, trials: list[Trial]) -> None:
     """Figure 8 of the paper. It takes a while, so it waits to be asked for, and is then kept."""
-    trials: list[Trial] = state.recall("trials", order, list)
     counts = ladder(sampling.least_steps, sampling.steps, sampling.most_steps)
     with st.container(horizontal=True, vertical_alignment="center"):
-        asked = st.button("Measure time and quality against steps", type="primary")
+        asked = st.button("Measure time and quality against steps", type="primary", key="measure")
         advice = st.empty()
     figures = st.empty()
     if asked:
@@ -88,14 +85,15 @@ def _study(order: Order, sampling: Sampling) -> None:
             _curves(trials)
     if len(trials) < len(counts):
         advice.caption(
-            f"Forges {order.count:,} trips of the whole city at {', '.join(map(str, counts))} steps, here and now."
+            f"Forges {order.count:,} trips of the whole city at {', '.join(map(str, counts))} steps."
         )
         return
     best, longest = recommend(trials), trials[-1]
     with advice.container(horizontal=True, vertical_alignment="center"):
         st.markdown(
-            f"**Recommended: {best.steps} steps**, which take {best.seconds / longest.seconds:.0%} of the time of {longest.steps}.",
-            help=f"The fewest steps whose ratio is within {TOLERANCE:.0%} of the best measured. More trips make it surer.",
+            f"**Recommended: {best.steps} steps**, "
+            f"which take {best.seconds / longest.seconds:.0%} of the time of {longest.steps}.",
+            help=f"The fewest steps with a ratio within {TOLERANCE:.0%} of the best.",
         )
         st.button(f"Use {best.steps} steps", on_click=st.session_state.update, kwargs={"steps": best.steps})
 
@@ -124,4 +122,4 @@ def _curves(trials: list[Trial]) -> None:
             "yaxis": {"title": title},
         }
         with column:
-            charts.show({"data": data, "layout": layout}, key=f"{title} {len(trials)}")
+            charts.show({"data": data, "layout": layout}, 200, key=f"{title} {len(trials)}")

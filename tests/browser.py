@@ -21,6 +21,10 @@ CHROMIUM_FLAGS = [
     "--disable-background-networking",
     "--host-resolver-rules=MAP * ~NOTFOUND , EXCLUDE 127.0.0.1",
 ]
+_READ_A_PIXEL = """() => {
+    const gl = document.querySelector(".trajforge-map .stage canvas").getContext("webgl2");
+    gl.readPixels(0, 0, 1, 1, gl.RGBA, gl.UNSIGNED_BYTE, new Uint8Array(4));
+}"""
 
 
 @contextmanager
@@ -76,7 +80,15 @@ class Visitor:
         self.context.set_default_timeout(PATIENCE_MS)
         self.page = self.context.new_page()
         self.script_errors = []
+        self.traffic = []
+        """The address of every request, and "message" for every message over the web socket."""
+        self.page.on("request", lambda request: self.traffic.append(request.url))
+        self.page.on("websocket", self._listen)
         self.page.on("pageerror", lambda error: self.script_errors.append(error.stack or str(error)))
+
+    def _listen(self, websocket):
+        for event in ("framesent", "framereceived"):
+            websocket.on(event, lambda _: self.traffic.append("message"))
 
     def open(self, path=""):
         """Load an address, such as "heatmaps?trips=300", and wait for the page."""
@@ -116,9 +128,27 @@ class Visitor:
         since = self.page.evaluate("performance.now()")
         yield
         self.page.wait_for_function(
-            "since => [...document.querySelectorAll('.trajforge-map')].some(map => map.dataset.drawn > since)",
+            "t => [...document.querySelectorAll('.trajforge-map')].some(map => map.dataset.drawn > t)",
             arg=since,
         )
+
+    def finish(self):
+        """Wait until the graphics process has really drawn what the map handed it."""
+        self.page.evaluate(_READ_A_PIXEL)
+
+    def drag(self, x_px, y_px):
+        box = self.map().locator(".stage").bounding_box()
+        x, y = box["x"] + 150, box["y"] + 150
+        self.page.mouse.move(x, y)
+        self.page.mouse.down()
+        self.page.mouse.move(x + x_px, y + y_px, steps=3)
+        self.page.mouse.up()
+
+    def download(self, button):
+        """Click a download button, and return the file's path."""
+        with self.page.expect_download() as started:
+            self.page.get_by_role("button", name=button).first.click()
+        return started.value.path()
 
     def camera(self):
         return json.loads(self.map().get_attribute("data-camera"))

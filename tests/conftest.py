@@ -6,6 +6,14 @@ from browser import MODEL, Server, Visitor, chromium
 import trajforge
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _own_cache(tmp_path_factory):
+    """Tests neither read nor fill the user's cache of downloads."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("TRAJFORGE_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
 @pytest.fixture(scope="session")
 def model():
     return trajforge.load(MODEL)
@@ -26,7 +34,7 @@ def server(tmp_path_factory):
 
 @pytest.fixture
 def visit(browser, request):
-    """`visit("heatmaps?trips=300")` is a new visitor on that page, of the shared server unless told another."""
+    """`visit("heatmaps?trips=300")` is a new visitor on that page; `server=` names another server."""
     visitors = []
 
     def visit(path="", server=None, **options):

@@ -1,7 +1,7 @@
 """The map that every page uses: pydeck layers, sent as bytes to one small component of our own."""
 
 from trajforge.dashboard.maps.component import Panel, Pin, Playback, Scale, draw
-from trajforge.dashboard.maps.layers import Fact, dots, film, lines, raster, segments
+from trajforge.dashboard.maps.layers import Fact, dots, faintness, film, lines, raster, segments
 
 __all__ = [
     "Fact",
@@ -11,6 +11,7 @@ __all__ = [
     "Scale",
     "dots",
     "draw",
+    "faintness",
     "film",
     "lines",
     "raster",

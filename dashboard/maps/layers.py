@@ -60,7 +60,7 @@ def lines(
         **_placed(trips.lonlat),
         offsets=trips.offsets.astype(np.uint32),
         clock=clock_s,
-        opacity=opacity or _opacity(len(trips)),
+        opacity=opacity or faintness(len(trips)),
         size=width_px,
     )
 
@@ -109,7 +109,7 @@ def film(states: Floats, clean: Trips, colour: str) -> list[Layer]:
         **shared,
         offsets=clean.offsets.astype(np.uint32),
         fades=(np.maximum(share, 0.3) if few else share).astype(np.float32),
-        opacity=_opacity(trips),
+        opacity=faintness(trips),
         size=2 if few else 1,
     )
     fixes = _layer(
@@ -118,7 +118,7 @@ def film(states: Floats, clean: Trips, colour: str) -> list[Layer]:
         (),
         **shared,
         fades=None if few else (1 - share).astype(np.float32),
-        opacity=min(1, 2 * _opacity(trips)),
+        opacity=min(1, 2 * faintness(trips)),
         size=7 if few else 2.5,
     )
     return [strokes, fixes]
@@ -179,6 +179,6 @@ def _mercator(lat: Any) -> Any:
     return np.arctanh(np.sin(np.radians(np.clip(lat, -85, 85))))
 
 
-def _opacity(trips: int) -> float:
-    """Faint enough that busy streets stand out from quiet ones."""
+def faintness(trips: int) -> float:
+    """An opacity for so many lines at which busy streets stand out from quiet ones."""
     return float(np.clip(0.2 * (1000 / max(trips, 1)) ** 0.55, 0.03, 0.9))

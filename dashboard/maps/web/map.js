@@ -87,7 +87,11 @@ export class LinkedMap {
     if (moved) return moved;
     const [west, south, east, north] = boundsNear(this.scene.bounds, { longitude: 0 });
     const fitted = new deck.WebMercatorViewport(this.frames()[0]).fitBounds([[west, south], [east, north]], { padding: 8, maxZoom: 17 });
-    return { longitude: fitted.longitude, latitude: fitted.latitude, zoom: fitted.zoom };
+    // The city's outskirts may be cut off a little, rather than leave half of a narrow panel empty.
+    const [[left, top], [right, bottom]] = [[west, north], [east, south]].map((corner) => fitted.project(corner));
+    const room = Math.max(fitted.width / (right - left), fitted.height / (bottom - top));
+    const closer = this.scene.loose ? Math.min(0.5, Math.log2(room) / 2) : 0;
+    return { longitude: fitted.longitude, latitude: fitted.latitude, zoom: fitted.zoom + closer };
   }
 
   viewport() {

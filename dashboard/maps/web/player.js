@@ -18,7 +18,7 @@ export class Player {
     this.curve = svg("svg", { viewBox: "0 0 1 1", preserveAspectRatio: "none" });
     this.marker = html("i", { class: "marker" });
     this.title = html("small", {});
-    const track = html("div", { class: "track" }, html("div", { class: "curve" }, this.curve, this.marker, this.title), this.slider);
+    const track = html("div", { class: "track" }, this.title, html("div", { class: "curve" }, this.curve, this.marker), this.slider);
     this.root = html("div", { class: "player" }, this.button, this.caption, track, this.speed);
   }
 

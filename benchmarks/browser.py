@@ -1,0 +1,122 @@
+"""The dashboard in headless Chromium with software rendering, from the action to the drawn pixels."""
+
+import re
+import statistics
+import sys
+import time
+from collections.abc import Callable, Iterator
+from functools import partial
+
+import numpy as np
+import pydeck
+from driving import MODEL, Visitor, chromium, dashboard, memory_mb
+from timing import Row, run, timed
+
+import trajforge
+
+ROUNDS = 3
+_FRAME_SECONDS = """() => new Promise((done) => {
+    const start = performance.now();
+    let frames = 0;
+    const tick = (now) => (++frames < 20 ? requestAnimationFrame(tick) : done((now - start) / 20000));
+    requestAnimationFrame(tick);
+})"""
+
+
+def rows() -> Iterator[Row]:
+    imports_s, _ = run(sys.executable, "-c", "import torch, pandas, streamlit")
+    json_s = _as_json_s(20_000)
+    with chromium() as browser:
+        start = time.perf_counter()
+        with dashboard() as server:
+            visitor = Visitor(browser, server)
+            visitor.page.goto(server.url)
+            visitor.map()
+            visitor.finish()
+            seconds = time.perf_counter() - start
+            yield Row(
+                "start to 1,000 trips on screen",
+                "browser",
+                seconds,
+                "importing torch and Streamlit",
+                imports_s,
+            )
+            yield from _pages(visitor.settle())
+            yield from _forging(visitor, json_s, lambda: memory_mb(server, "VmHWM"))
+
+
+def _until_drawn(visitor: Visitor, action: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    with visitor.redrawing():
+        action()
+    visitor.finish()
+    seconds = time.perf_counter() - start
+    visitor.settle()
+    return seconds
+
+
+def _pages(visitor: Visitor) -> Iterator[Row]:
+    page = visitor.page
+
+    def press(text: str) -> float:
+        # A dispatched click leaves out Playwright's own waiting for the button to stand still.
+        button = page.get_by_text(text, exact=True).filter(visible=True).first
+        return _until_drawn(visitor, partial(button.dispatch_event, "click"))
+
+    for title in ("Heatmaps", "Sampling steps", "Diffusion"):
+        yield Row(f"open {title} for the first time", "browser", press(title))
+    visitor.traffic.clear()
+    page.get_by_label("Position").fill("0")
+    page.get_by_role("button", name="Play").click()
+    frame_s = page.evaluate(_FRAME_SECONDS)
+    page.get_by_label("Position").fill("0")
+    yield Row(
+        f"a frame of 300 trips denoising, with {len(visitor.traffic)} messages to or from the server",
+        "browser",
+        frame_s,
+    )
+
+    titles = ("Generate", "Sampling steps", "Heatmaps")
+    seconds = [[press(title) for title in titles] for _ in range(ROUNDS)]
+    for title, rounds in zip(titles, zip(*seconds, strict=True), strict=True):
+        yield Row(f"change page to {title}", "browser", statistics.median(rounds))
+    yield Row(
+        "change the heatmaps' grid", "browser", statistics.median(map(press, ("8×8", "32×32", "128×128")))
+    )
+    press("Generate")
+
+
+def _forging(visitor: Visitor, json_s: float, peak_mb: Callable[[], float]) -> Iterator[Row]:
+    page = visitor.page
+
+    def forging_s() -> float:
+        return float(re.findall(r"forged in ([\d.]+) s", page.get_by_test_id("stMain").inner_text())[0])
+
+    visitor.drag(40, 20)
+    view = visitor.settle().camera()
+    seed = page.get_by_label("Seed")
+    seed.fill("1")
+    seconds = _until_drawn(visitor, partial(seed.press, "Enter"))
+    if visitor.camera() != view:
+        raise RuntimeError("The map lost its view when the seed changed.")
+    yield Row("click to 1,000 trips on the map, view kept", "browser", seconds, "forging them", forging_s())
+
+    page.get_by_role("combobox", name="Trips").click()
+    option = page.get_by_role("option", name="20000", exact=True)
+    option.wait_for()
+    seconds = _until_drawn(visitor, partial(option.dispatch_event, "click")) - forging_s()
+    yield Row(
+        "draw 20,000 trips once forged", "browser", seconds, "pydeck writing them as JSON", json_s, peak_mb()
+    )
+
+
+def _as_json_s(count: int) -> float:
+    """What `st.pydeck_chart` would spend before sending anything."""
+    trips = trajforge.load(MODEL).generate(100)
+    paths = [{"path": path.tolist()} for path in np.split(trips.lonlat, trips.offsets[1:-1])] * (count // 100)
+    return timed(pydeck.Layer("PathLayer", paths, get_path="path").to_json)[0]
+
+
+if __name__ == "__main__":
+    for row in rows():
+        print(row, flush=True)
