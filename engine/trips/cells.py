@@ -39,11 +39,12 @@ def numbers(column: Column) -> Floats:
 def table_of(frame: pd.DataFrame) -> pa.Table:
     """A DataFrame's columns; one that mixes types becomes text."""
     columns = []
-    for _, series in frame.items():
+    for place in range(frame.shape[1]):
+        series = frame.iloc[:, place]
         # Arrow would bring times with an offset and times without to one kind, silently.
         mixed = series.dtype == object and pd.api.types.infer_dtype(series) == "datetime"
         try:
             columns.append(pa.array(series.astype("string") if mixed else series, from_pandas=True))
-        except (pa.ArrowException, OverflowError):
+        except (pa.ArrowException, OverflowError, TypeError):
             columns.append(pa.array(series.astype("string"), from_pandas=True))
     return pa.table(columns, names=[str(name) for name in frame.columns])

@@ -26,6 +26,11 @@ _RANKS = {role: names.split() for role, names in USUAL_NAMES.items()}
 _ROLE_OF = {name: role for role, names in _RANKS.items() for name in names}
 _UNIT = re.compile(r"(utc|local|ms|millis|s|sec|unix|iso|deg|degrees|dd|wgs84)$")
 
+
+class NotTripsError(InputError):
+    """A table of something else, such as a folder of trips may also hold."""
+
+
 Columns = dict[str, int]
 """The position of each role's column."""
 
@@ -64,13 +69,15 @@ def find_columns(names: Sequence[str], told: str | Sequence[str] | None) -> Colu
             place = stripped.index(name.lower())
             found = {other: at for other, at in found.items() if at != place} | {_role(role): place}
         else:
-            raise InputError(f"--columns names {name!r}, but the columns are: {', '.join(names)}.")
+            raise NotTripsError(f"--columns names {name!r}, but the columns are: {', '.join(names)}.")
     return found
 
 
 def _by_position(words: list[str], width: int) -> Columns:
     if len(words) != width:
-        raise InputError(f"--columns names {len(words)} columns, but there are {width}. Write - to skip one.")
+        raise NotTripsError(
+            f"--columns names {len(words)} columns, but there are {width}. Write - to skip one."
+        )
     found: Columns = {}
     for place, word in enumerate(words):
         if word != "-" and found.setdefault(_role(word), place) != place:
@@ -91,6 +98,8 @@ def require_enough(columns: Columns, names: Sequence[str], has_vertex_times: boo
     seen = ", ".join(name[:30] for name in names[:20])
     advice = "Name them in order, like --columns id,time,lon,lat (- skips one), or like --columns time=NAME."
     if not has_positions(columns):
-        raise InputError(f"No columns of longitude and latitude, or of lines, among: {seen}. {advice}")
+        raise NotTripsError(f"No columns of longitude and latitude, or of lines, among: {seen}. {advice}")
     if not (has_vertex_times or columns.keys() & {"time", "date", "times"}):
-        raise InputError(f"No times: trips need a time on their fixes, and the columns are: {seen}. {advice}")
+        raise NotTripsError(
+            f"No times: trips need a time on their fixes, and the columns are: {seen}. {advice}"
+        )

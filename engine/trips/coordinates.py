@@ -1,17 +1,26 @@
 """Coordinates in any system, as WGS84 degrees; and the signs that they are something else."""
 
+import re
 from typing import Any
 
 import numpy as np
 
 from trajforge.errors import InputError
 from trajforge.trips.arrays import Bools, Floats
+from trajforge.trips.options import Options
 from trajforge.trips.projection import Projection, wrap_lon
+
+
+def stated_system(code: str | None, options: Options) -> Any:
+    """The system that a file states, which must be a code: a definition could name files for PROJ to open."""
+    if code is None or options.crs or re.fullmatch(r"(?i)(EPSG|ESRI|OGC):\w+", code):
+        return options.crs or code
+    raise InputError("Its coordinate system has no EPSG code. Give one with --crs.")
 
 
 def to_degrees(xy: Floats, crs: Any) -> Floats:
     """`crs` is None for degrees, `gcj02`, or whatever pyproj takes."""
-    if crs is None:
+    if str(crs).upper() in ("NONE", "4326", "EPSG:4326", "OGC:CRS84"):
         return xy
     # Receivers write (0, 0) for "no fix" in every system, and it must stay recognisable.
     placed = (xy != 0).any(axis=1, keepdims=True)
@@ -28,9 +37,9 @@ def to_degrees(xy: Floats, crs: Any) -> Floats:
         transformer = Transformer.from_crs(int(crs) if str(crs).isdigit() else crs, 4326, always_xy=True)
     except ProjError:
         raise InputError(f"--crs takes an EPSG code, like 32629, or gcj02; got {str(crs)[:60]!r}.") from None
-    if transformer.source_crs and transformer.source_crs.is_projected and placed.any():
-        if (np.abs(xy) <= 180).all():
-            raise InputError("The coordinates look like degrees, but their system is not. Try --crs 4326.")
+    projected = transformer.source_crs is not None and transformer.source_crs.is_projected
+    if projected and placed.any() and (np.abs(xy) <= 180).all():
+        raise InputError("The coordinates look like degrees, but their system is not. Try --crs 4326.")
     return np.where(placed, np.stack(transformer.transform(*xy.T), axis=1), 0)
 
 

@@ -9,12 +9,13 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from trajforge.errors import InputError
-from trajforge.trips.arrays import Floats, Ints, places_in
+from trajforge.trips.arrays import Floats, Ints, offsets_of, places_in
 from trajforge.trips.cells import Column, is_list, numbers, text
-from trajforge.trips.columns import find_columns, require_enough
+from trajforge.trips.columns import Columns, NotTripsError, find_columns, require_enough
 from trajforge.trips.coordinates import to_degrees
 from trajforge.trips.lines import Lines, lengths_of, lines_of
 from trajforge.trips.options import Options
+from trajforge.trips.spelling import joined
 from trajforge.trips.tables import Table
 from trajforge.trips.times import Clock
 
@@ -37,61 +38,137 @@ class Fixes:
     empty_lines: int = 0
 
 
-def fixes_of(table: Table, name: str, options: Options, clock: Clock, notes: list[str]) -> Iterator[Fixes]:
-    """`name` is the id of fixes that have none."""
+Cells = dict[str, Column]
+"""A batch's column for each role."""
+
+
+@dataclass(frozen=True)
+class TableReader:
+    table: Table
+    name: str
+    """The id of fixes that have none."""
+    options: Options
+    clock: Clock
+    notes: list[str]
+    one_of_several: bool = False
+
+    def fixes(self) -> Iterator[Fixes]:
+        columns = columns_of(self.table, self.options)
+        require_enough(columns, self.table.names, has_vertex_times="line" in columns)
+        header = {role: self.table.names[place].lower() for role, place in columns.items()}
+        like_porto = (header.get("line"), header.get("time")) == ("polyline", "timestamp")
+        crs = self.options.crs or (self.table.crs if "line" in columns else None)
+        rows_before = 0
+        for batch in self.table.batches:
+            cells = {role: _decoded(batch.column(place)) for role, place in columns.items()}
+            lines = lines_of(cells["line"]) if "line" in cells else None
+            if lines and (lines.counts.max(initial=0) != 1 or "times" in cells or like_porto):
+                time_s, again_s = self._vertex_times(cells, lines, like_porto)
+                cells.setdefault("id", joined(f"{self.name}:", pa.array(rows_before + np.arange(len(batch)))))
+            else:
+                time_s, again_s = self._point_times(cells, lines)
+                if not rows_before and header.get("id") == "id" and self._numbers_rows(cells["id"]):
+                    del columns["id"], cells["id"]
+            rows_before += len(batch)
+            track, ids, people = self._tracks(cells, len(batch))
+            if lines:
+                # An empty row is not a trip; one with a name and no vertices is.
+                named = np.asarray(pc.not_equal(ids, ""))[track]
+                xy, empty = lines.vertices[:, :2], int((named & (lines.counts == 0)).sum())
+                track = np.repeat(track, lines.counts)
+            else:
+                xy, empty = np.stack([numbers(cells["lon"]), numbers(cells["lat"])], axis=1), 0
+            yield Fixes(to_degrees(xy, crs), time_s, again_s, track, ids, people, empty)
+
+    def _numbers_rows(self, ids: Column) -> bool:
+        """A database's `id`, different on every row, names no trip."""
+        return not self.options.columns and 1 < len(ids) - ids.null_count == pc.count_distinct(ids).as_py()
+
+    def _point_times(self, cells: Cells, points: Lines | None) -> tuple[Floats, Floats | None]:
+        if points and points.measures is not None:
+            return self.clock.read(pa.array(points.measures))
+        require_enough(dict.fromkeys(cells, 0), self.table.names)
+        moments = _moments(cells)
+        return self.clock.read(moments.filter(points.counts > 0) if points else moments)
+
+    def _vertex_times(self, cells: Cells, lines: Lines, like_porto: bool) -> tuple[Floats, Floats | None]:
+        """From a list of times, from the vertices themselves, or from each line's departure."""
+        counts = lines.counts
+        if not counts.any():
+            return np.empty(0), None
+        if "times" in cells:
+            return self.clock.read(_listed(cells["times"], counts))
+        if lines.measures is not None:
+            return self.clock.read(pa.array(lines.measures))
+        if not cells.keys() & {"time", "date"}:
+            raise NotTripsError(
+                "No times: the lines have neither a list of times nor a departure, and trips need them. "
+                "If a column holds them, name it with --columns, like times=NAME or time=NAME."
+            )
+        departure_s, _ = self.clock.read(_moments(cells))
+        step_s = np.repeat(self._step_s(cells, counts, departure_s, like_porto), counts)
+        return np.repeat(departure_s, counts) + places_in(counts) * step_s, None
+
+    def _step_s(self, cells: Cells, counts: Ints, departure_s: Floats, like_porto: bool) -> Floats:
+        if self.options.interval_s is not None:
+            return np.full(len(counts), self.options.interval_s)
+        if "end" in cells:
+            end_s, again_s = self.clock.read(cells["end"])
+            duration_s = end_s - departure_s + (0 if again_s is None else again_s * (end_s < departure_s))
+        elif "duration" in cells:
+            duration_s = numbers(cells["duration"])
+        elif like_porto:
+            self.notes.append(
+                "Fixes were taken to be 15 s apart, as in Porto's data; --interval-s says otherwise."
+            )
+            return np.full(len(counts), PORTO_INTERVAL_S)
+        else:
+            raise InputError(
+                "The lines have a departure, but no times after it. Give the seconds between their vertices "
+                "with --interval-s, or name a column with --columns, like end=NAME, duration=NAME or times=NAME."
+            )
+        self.notes.append("Each line's vertices were taken to be evenly spaced in time.")
+        return np.where(duration_s >= 0, duration_s, np.nan) / np.maximum(counts - 1, 1)
+
+    def _tracks(self, cells: Cells, rows: int) -> tuple[NDArray[np.int32], Column, Column]:
+        """A track is an id of a person: two vehicles may each have a trip 1."""
+
+        def encoded(role: str, default: str) -> tuple[Ints, Column]:
+            if role not in cells:
+                return np.zeros(rows, dtype=np.int64), text(pa.array([default]))
+            codes = cells[role].dictionary_encode(null_encoding="encode")
+            return np.asarray(codes.indices, dtype=np.int64), text(codes.dictionary)
+
+        id_codes, ids = encoded("id", "" if "person" in cells and not self.table.local_ids else self.name)
+        person_codes, people = encoded("person", "")
+        if self.table.guarded_ids:
+            ids = pc.replace_substring_regex(ids, r"^'('*[=+\-@])", r"\1")
+        if self.table.local_ids and self.one_of_several and "id" in cells:
+            ids = joined(f"{self.name}:", ids)
+        pairs = pa.array(id_codes * len(people) + person_codes).dictionary_encode()
+        id_of, person_of = np.divmod(np.asarray(pairs.dictionary), max(len(people), 1))
+        return np.asarray(pairs.indices), ids.take(id_of), people.take(person_of)
+
+
+def columns_of(table: Table, options: Options) -> Columns:
+    """The roles that are used. A geo file's geometry wins over columns of coordinates, and they over text."""
     columns = find_columns(table.names, options.columns)
-    require_enough(columns, table.names, has_vertex_times="line" in columns)
-    if (
-        "lon" in columns
-        and "lat" in columns
-        and not (table.crs and "line" in columns and not options.columns)
-    ):
-        columns = {role: at for role, at in columns.items() if role not in ("line", "times")}
-        require_enough(columns, table.names)
-    crs = options.crs or (table.crs if "line" in columns else None)
-    porto = "line" in columns and table.names[columns["line"]].lower() == "polyline"
-    porto = porto and "time" in columns and table.names[columns["time"]].lower() == "timestamp"
-    rows_before = 0
-    for batch in table.batches:
-        cells = {role: _decoded(batch.column(at)) for role, at in columns.items()}
-        if "line" in cells:
-            lines = lines_of(cells["line"])
-            xy, counts = lines.vertices[:, :2], lines.counts
-        else:
-            xy, counts = np.stack([numbers(cells["lon"]), numbers(cells["lat"])], axis=1), None
-        if "line" in cells and (lines.counts.max(initial=0) != 1 or "times" in cells or porto):
-            if not len(xy):
-                time_s, again_s = np.empty(0), None
-            else:
-                time_s, again_s = _vertex_times(cells, lines, options.interval_s, porto, clock, notes)
-            if "id" not in cells:
-                numbered = pa.array(rows_before + np.arange(len(batch)))
-                cells["id"] = pc.binary_join_element_wise(name, numbered.cast(pa.string()), ":")
-        else:
-            if "line" in cells and lines.measures is not None:
-                time_s, again_s = clock.read(pa.array(lines.measures))
-            else:
-                require_enough(columns, table.names)
-                moments = _moments(cells)
-                time_s, again_s = clock.read(moments if counts is None else moments.filter(counts > 0))
-        track, ids, people = _tracks(cells, name, len(batch))
-        empty_lines = 0
-        if counts is not None:
-            track = np.repeat(track, counts)
-            if not counts.all():
-                filled = [np.asarray(pc.not_equal(text(cells[role]), "")) for role in cells.keys() & {"time"}]
-                empty_lines = int(((counts == 0) & (filled[0] if filled else True)).sum())
-        rows_before += len(batch)
-        yield Fixes(to_degrees(xy, crs), time_s, again_s, track, ids, people, empty_lines)
+    if "lon" in columns and "lat" in columns:
+        by_geometry = "line" in columns and table.crs and "lon" not in str(options.columns)
+        unused = ("lon", "lat") if by_geometry else ("line", "times", "end", "duration")
+        return {role: place for role, place in columns.items() if role not in unused}
+    return columns
 
 
 def _decoded(column: Column) -> Column:
     if isinstance(column.type, pa.BaseExtensionType):
         return column.storage
+    if pa.types.is_null(column.type):
+        return column.cast(pa.string())
     return column.dictionary_decode() if pa.types.is_dictionary(column.type) else column
 
 
-def _moments(cells: dict[str, Column]) -> Column:
+def _moments(cells: Cells) -> Column:
     """The time column, joined to the date column where it holds only the time of day."""
     if "time" not in cells or "date" not in cells:
         return cells.get("time", cells.get("date"))
@@ -101,70 +178,19 @@ def _moments(cells: dict[str, Column]) -> Column:
         return cells["time"]
     date = pc.replace_substring_regex(text(cells["date"]), r"[T ]00:00:00.*", "")
     date = pc.replace_substring_regex(date, r"^(\d{4})(\d\d)(\d\d)$", r"\1-\2-\3")
-    joined = pc.binary_join_element_wise(date, clock_time, pa.scalar(" ", date.type))
-    return pc.if_else(dateless, joined, clock_time)
+    return pc.if_else(dateless, joined(date, " ", clock_time), clock_time)
 
 
-def _vertex_times(
-    cells: dict[str, Column],
-    lines: Lines,
-    interval_s: float | None,
-    porto: bool,
-    clock: Clock,
-    notes: list[str],
-) -> tuple[Floats, Floats | None]:
-    """From a list of times, from the vertices themselves, or from each line's departure."""
-    counts = lines.counts
-    if "times" in cells:
-        times = cells["times"]
-        if not is_list(times):
-            listed = pc.ascii_trim(text(times), "[](){} ")
-            times = pc.split_pattern(pc.if_else(pc.equal(listed, ""), None, listed), ",")
-        times = times.filter(counts > 0)
-        if (uneven := lengths_of(times) != counts[counts > 0]).any():
-            raise InputError(f"{uneven.sum():,} lines do not have as many times as vertices.")
+def _listed(times: Column, counts: Ints) -> Column:
+    """A time for each vertex, from a list for each line; missing for a line that has no list."""
+    if is_list(times):
         flat = times.flatten()
-        return clock.read(flat if is_list(cells["times"]) else pc.ascii_trim(flat, "\"' "))
-    if lines.measures is not None:
-        return clock.read(pa.array(lines.measures))
-    if not cells.keys() & {"time", "date"}:
-        raise InputError(
-            "No times: the lines have neither a list of times nor a departure, and trips need them. "
-            "If a column holds them, name it with --columns, like times=NAME or time=NAME."
-        )
-    departure_s, _ = clock.read(_moments(cells))
-    if interval_s is not None:
-        step_s = np.full(len(counts), interval_s)
-    elif "end" in cells or "duration" in cells:
-        if "end" in cells:
-            end_s, again_s = clock.read(cells["end"])
-            duration_s = end_s - departure_s + (0 if again_s is None else again_s * (end_s < departure_s))
-        else:
-            duration_s = numbers(cells["duration"])
-        step_s = np.where(duration_s >= 0, duration_s, np.nan) / np.maximum(counts - 1, 1)
-        notes.append("Each line's vertices were taken to be evenly spaced in time.")
-    elif porto:
-        step_s = np.full(len(counts), PORTO_INTERVAL_S)
-        notes.append("Fixes were taken to be 15 s apart, as in Porto's data; --interval-s says otherwise.")
     else:
-        raise InputError(
-            "The lines have a departure, but no times after it. Give the seconds between their vertices with "
-            "--interval-s, or name a column with --columns, like end=NAME, duration=NAME or times=NAME."
-        )
-    return np.repeat(departure_s, counts) + places_in(counts) * np.repeat(step_s, counts), None
-
-
-def _tracks(cells: dict[str, Column], name: str, rows: int) -> tuple[NDArray[np.int32], Column, Column]:
-    """A track is an id of a person: two vehicles may each have a trip 1."""
-
-    def encoded(role: str, default: str) -> tuple[Ints, Column]:
-        if role not in cells:
-            return np.zeros(rows, dtype=np.int64), text(pa.array([default]))
-        codes = cells[role].dictionary_encode(null_encoding="encode")
-        return np.asarray(codes.indices, dtype=np.int64), text(codes.dictionary)
-
-    id_codes, ids = encoded("id", "" if "person" in cells else name)
-    person_codes, people = encoded("person", "")
-    pairs = pa.array(id_codes * len(people) + person_codes).dictionary_encode()
-    id_of, person_of = np.divmod(np.asarray(pairs.dictionary), max(len(people), 1))
-    return np.asarray(pairs.indices), ids.take(id_of), people.take(person_of)
+        listed = pc.ascii_trim(text(times), "[](){} ")
+        times = pc.split_pattern(pc.if_else(pc.equal(listed, ""), None, listed), ",")
+        flat = pc.ascii_trim(times.flatten(), "\"' ")
+    lengths = lengths_of(times)
+    if (uneven := (lengths != counts) & (lengths > 0) & (counts > 0)).any():
+        raise InputError(f"{uneven.sum():,} lines do not have as many times as vertices.")
+    places = np.repeat(offsets_of(lengths)[:-1], counts) + places_in(counts)
+    return flat.take(pa.array(places, mask=np.repeat(lengths == 0, counts)))

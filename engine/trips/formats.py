@@ -1,5 +1,7 @@
 """Which reader opens which file, and the errors of those readers as ours."""
 
+import sqlite3
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from zipfile import BadZipFile
@@ -8,7 +10,7 @@ import duckdb
 import pyarrow as pa
 
 from trajforge.errors import InputError
-from trajforge.trips import tables
+from trajforge.trips import geo_tables, tables
 from trajforge.trips.options import Options
 from trajforge.trips.tables import Table
 from trajforge.trips.unpack import KINDS, TEXT, File
@@ -19,7 +21,16 @@ _READERS = {
     ".geoparquet": tables.parquet_table,
     ".xlsx": tables.excel_table,
     ".plt": tables.geolife_table,
+    ".geojson": geo_tables.geojson_table,
+    ".json": geo_tables.geojson_table,
+    ".gpkg": geo_tables.geopackage_table,
+    ".shp": geo_tables.shapefile_table,
+    ".gpx": geo_tables.gpx_table,
 }
+_MALFORMED = (
+    *(duckdb.Error, pa.ArrowException, sqlite3.Error, BadZipFile, zlib.error),
+    *(OSError, SyntaxError, ValueError, RecursionError),
+)
 
 
 def open_table(file: File, options: Options) -> Table:
@@ -37,8 +48,8 @@ def blamed_on(file: File) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        raise InputError(f"{file.name}: {error}") from None
-    except (duckdb.Error, pa.ArrowException, BadZipFile, OSError, SyntaxError, ValueError) as error:
+        raise type(error)(f"{file.name}: {error}") from None
+    except _MALFORMED as error:
         # DuckDB follows its first lines with a page of advice on its own options.
         lines = str(error).replace(str(file.path.resolve()), str(file.name)).split("Possible")[0].splitlines()
         cause = " ".join(line.strip()[:160] for line in lines[:4] if line.strip())

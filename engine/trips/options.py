@@ -1,5 +1,6 @@
 """What a user can say about a file of trips, where the file does not say it itself."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TypedDict
@@ -49,6 +50,8 @@ class Options:
             raise InputError(f"--date-order is dmy or mdy; got {self.date_order!r}.")
         if self.interval_s is not None and not 0 < self.interval_s < np.inf:
             raise InputError(f"--interval-s is a positive number of seconds; got {self.interval_s}.")
+        if self.crs is not None and not re.fullmatch(r"(?i)((EPSG|ESRI):)?\d+|gcj-?02", str(self.crs)):
+            raise InputError(f"--crs takes an EPSG code, like 32629, or gcj02; got {self.crs!r}.")
         try:
             ZoneInfo(self.timezone or "UTC")
         except (ZoneInfoNotFoundError, ValueError, OSError):

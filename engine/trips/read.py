@@ -13,10 +13,11 @@ import pandas as pd
 from trajforge.errors import InputError
 from trajforge.trips.blocks import cut_at, distinct_ids
 from trajforge.trips.clean import cleaned
+from trajforge.trips.columns import NotTripsError
 from trajforge.trips.coordinates import require_degrees
 from trajforge.trips.core import Trips
 from trajforge.trips.cuts import step_s
-from trajforge.trips.fixes import Fixes, fixes_of
+from trajforge.trips.fixes import Fixes, TableReader
 from trajforge.trips.formats import blamed_on, open_table
 from trajforge.trips.options import Box, Options, Reading
 from trajforge.trips.tables import frame_table
@@ -69,7 +70,7 @@ def _read(source: Source, options: Options, use_positions: bool) -> Trips:
     notes: list[str] = []
     try:
         if isinstance(source, pd.DataFrame):
-            batches = fixes_of(frame_table(source), "trip", options, clock, notes)
+            batches = TableReader(frame_table(source), "trip", options, clock, notes).fixes()
             tracks = tracks_of(batches, options, clock, use_positions)
         else:
             with TemporaryDirectory(prefix="trajforge-") as scratch:
@@ -84,8 +85,20 @@ def _read(source: Source, options: Options, use_positions: bool) -> Trips:
 
 
 def _fixes_in(files: list[File], options: Options, clock: Clock, notes: list[str]) -> Iterator[Fixes]:
+    """Among several files, those that are tables of something else are passed over, and named in a note."""
+    others: dict[str, NotTripsError] = {}
     for file in files:
-        with blamed_on(file):
-            table = open_table(file, options)
-            if table.names:
-                yield from fixes_of(table, str(file.name.with_suffix("")), options, clock, notes)
+        try:
+            with blamed_on(file):
+                table = open_table(file, options)
+                if table.names:
+                    name = str(file.name.with_suffix(""))
+                    yield from TableReader(table, name, options, clock, notes, len(files) > 1).fixes()
+        except NotTripsError as error:
+            others[str(file.name)] = error
+    if len(others) == len(files):
+        raise next(iter(others.values()))
+    if others:
+        notes.append(
+            f"Files without trips' columns were passed over ({len(others)}): {', '.join([*others][:5])}."
+        )

@@ -1,10 +1,12 @@
 """Any file or DataFrame as a table: batches of rows, and the names of its columns."""
 
 import glob
+import json
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Any
+from zipfile import ZipFile
 
 import duckdb
 import numpy as np
@@ -15,11 +17,12 @@ import pyarrow.parquet as pq
 from trajforge.errors import InputError
 from trajforge.trips.cells import numbers, table_of
 from trajforge.trips.columns import by_usual_names, has_positions
+from trajforge.trips.coordinates import stated_system
 from trajforge.trips.options import Options
 from trajforge.trips.unpack import File
 
 ROWS = 250_000
-_ROWS_OF_LINES = 10_000
+ROWS_OF_LINES = 10_000
 _TITLE_ROWS = 30
 
 
@@ -31,6 +34,10 @@ class Table:
     """pyarrow record batches."""
     crs: Any = None
     """The coordinate system of its geometries, where the file states one."""
+    local_ids: bool = False
+    """Whether its ids are mere titles, which other files use for other trips."""
+    guarded_ids: bool = False
+    """Whether an id that looks like a formula has an apostrophe before it, as in the CSV that we write."""
 
     @classmethod
     def of(cls, table: pa.Table, crs: Any = None) -> "Table":
@@ -46,7 +53,7 @@ def frame_table(frame: pd.DataFrame) -> Table:
     shapes: Any = frame
     if geometry := getattr(frame, "active_geometry_name", None):
         plain = pd.DataFrame(frame.drop(columns=geometry)).assign(geometry=shapes.geometry.to_wkb())
-        return Table.of(table_of(plain), shapes.crs)
+        return Table.of(table_of(plain), shapes.crs or "EPSG:4326")
     return Table.of(table_of(frame))
 
 
@@ -68,13 +75,12 @@ def text_table(file: File, options: Options) -> Table:
         rows = connection.read_csv(path, hive_partitioning=False, sep=" ", **settings)
     top = rows.limit(_TITLE_ROWS).fetchall()
     long_rows = any(len(cell or "") > 100 for row in top for cell in row)
-    return _below_header(top, iter(rows.to_arrow_reader(_ROWS_OF_LINES if long_rows else ROWS)))
+    batches = iter(rows.to_arrow_reader(ROWS_OF_LINES if long_rows else ROWS))
+    return replace(_below_header(top, batches), guarded_ids=True)
 
 
 def excel_table(file: File, options: Options) -> Table:
     """Every sheet that has the columns of the first sheet of trips."""
-    from zipfile import ZipFile
-
     with ZipFile(file.path) as workbook:
         options.allow_bytes(sum(entry.file_size for entry in workbook.infolist()))
     sheets = pd.read_excel(
@@ -112,16 +118,16 @@ def _below_header(top: list[tuple[Any, ...]], batches: Iterator[Any]) -> Table:
 
 
 def parquet_table(file: File, options: Options) -> Table:
-    import json
-
     parquet = pq.ParquetFile(file.path)
     metadata = parquet.metadata
     options.allow_fixes(metadata.num_rows)
     options.allow_bytes(sum(metadata.row_group(at).total_byte_size for at in range(metadata.num_row_groups)))
     geo = json.loads((metadata.metadata or {}).get(b"geo", "{}"))
-    crs = geo.get("columns", {}).get(geo.get("primary_column"), {}).get("crs")
+    system = geo.get("columns", {}).get(geo.get("primary_column"), {}).get("crs")
+    code = system.get("id", {}) if isinstance(system, dict) else {}
+    crs = stated_system(f"{code.get('authority')}:{code.get('code')}", options) if system else None
     names = parquet.schema_arrow.names
-    rows = _ROWS_OF_LINES if "line" in by_usual_names(names) else ROWS
+    rows = ROWS_OF_LINES if "line" in by_usual_names(names) else ROWS
     return Table(names, parquet.iter_batches(rows), crs)
 
 

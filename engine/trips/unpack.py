@@ -55,6 +55,8 @@ def files_in(path: Path, scratch: Path, options: Options) -> list[File]:
 
 def _wanted(name: PurePosixPath) -> bool:
     """Leaves out what systems and office programs put beside people's files."""
+    if name.stem.lower() in ("readme", "license", "licence", "_success"):
+        return False
     return not any(part.startswith((".", "__MACOSX", "~$")) and part != ".." for part in name.parts)
 
 
