@@ -79,8 +79,8 @@ def _require_one_vehicle(tracks: Trips) -> None:
     jumps = int(cuts.jumps(tracks).sum())
     if jumps > max(50, 0.4 * len(tracks.time_s)):
         raise InputError(
-            "Most fixes are impossibly far from the one before, as when several vehicles share one id or have "
-            "none. Name the column that tells them apart with --columns, like id=NAME or person=NAME."
+            "Most fixes are impossibly far from the one before, as when several vehicles share one id "
+            "or have none. Name the column that tells them apart with --columns, like id=NAME or person=NAME."
         )
 
 

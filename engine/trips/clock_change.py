@@ -4,9 +4,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from trajforge.trips.arrays import Bools, Floats, Ints
+from trajforge.trips.cuts import FASTEST_M_S
 from trajforge.trips.projection import ground_m
 
 _USUAL_M_S = 10.0
+_SCATTER_M = 20.0
 
 
 def second_time_round(
@@ -67,7 +69,7 @@ def _one_track(fixes: Ints, others: Ints, time_s: Floats, lonlat: Floats | None,
 
 def _overlaps(lonlat: Floats, wall_s: Floats) -> bool:
     """Whether the track is in two places at once, again and again: it ran through both hours."""
-    return bool((ground_m(lonlat[:-1], lonlat[1:]) > 50 * np.diff(wall_s) + 20).sum() > 4)
+    return bool((ground_m(lonlat[:-1], lonlat[1:]) > FASTEST_M_S * np.diff(wall_s) + _SCATTER_M).sum() > 4)
 
 
 def _untangled(
@@ -76,14 +78,10 @@ def _untangled(
     """Follow two strands through the hour, each fix joining the nearer; then see which leads to which."""
     strands: tuple[list[int], list[int]] = ([fixes[0]], [])
     for fix in fixes[1:]:
-
-        def strain(strand: list[int], fix: int = fix) -> float:
-            if not strand:
-                return 50.0
-            last = strand[-1]
-            return float(ground_m(lonlat[last], lonlat[fix]) / (time_s[fix] - time_s[last] + 0.01))
-
-        min(strands, key=strain).append(fix)
+        lasts = [strand[-1] for strand in strands if strand]
+        away_m, waited_s = ground_m(lonlat[lasts], lonlat[fix]), time_s[fix] - time_s[lasts]
+        unreachable = len(lasts) == 1 and away_m[0] > FASTEST_M_S * waited_s[0] + _SCATTER_M
+        strands[1 if unreachable else int(np.argmin(away_m + _USUAL_M_S * waited_s))].append(fix)
 
     def misfit(first: list[int], second: list[int]) -> float:
         joins = [(before, first[0], 0), (first[-1], second[0], hour_s), (second[-1], after, -hour_s)]

@@ -89,7 +89,8 @@ def require_degrees(lonlat: Floats, crs_given: bool) -> None:
         if on_earth(sample[:, ::-1]).mean() >= 0.5:
             raise InputError(f"{swapped}. {advice}")
         raise InputError(
-            f"Coordinates like {x:.7g}, {y:.7g} are not degrees. Give their system with --crs, like --crs 32629."
+            f"Coordinates like {x:.7g}, {y:.7g} are not degrees. "
+            "Give their system with --crs, like --crs 32629."
         )
     elif not crs_given:
         centre = Projection.around(sample[on_earth(sample)])

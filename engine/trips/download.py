@@ -109,8 +109,8 @@ def _fetched(folder: Path, report: Progress) -> Path:
     except RequestException as error:
         cause = error.response.status_code if error.response is not None else type(error).__name__
         raise DownloadError(
-            f"Porto's trips could not be downloaded ({cause}) from {url}. Check the connection and try again; "
-            "or fetch that file elsewhere and give it with --trips."
+            f"Porto's trips could not be downloaded ({cause}) from {url}. "
+            "Check the connection and try again, or fetch that file elsewhere and give it with --trips."
         ) from None
     if pooch.file_hash(path) != os.environ.get("TRAJFORGE_PORTO_SHA256", SHA256):
         raise DownloadError(f"What {url} sent is not the published archive: its SHA-256 differs. Try again.")

@@ -64,7 +64,8 @@ class TableReader:
             lines = lines_of(cells["line"]) if "line" in cells else None
             if lines and (lines.counts.max(initial=0) != 1 or "times" in cells or like_porto):
                 time_s, again_s = self._vertex_times(cells, lines, like_porto)
-                cells.setdefault("id", joined(f"{self.name}:", pa.array(rows_before + np.arange(len(batch)))))
+                row = pa.array(rows_before + np.arange(len(batch)))
+                cells.setdefault("id", joined(f"{self.name}:", row) if self.one_of_several else row)
             else:
                 time_s, again_s = self._point_times(cells, lines)
                 if not rows_before and header.get("id") == "id" and self._numbers_rows(cells["id"]):
@@ -125,7 +126,8 @@ class TableReader:
         else:
             raise InputError(
                 "The lines have a departure, but no times after it. Give the seconds between their vertices "
-                "with --interval-s, or name a column with --columns, like end=NAME, duration=NAME or times=NAME."
+                "with --interval-s, or name a column with --columns, "
+                "like end=NAME, duration=NAME or times=NAME."
             )
         self.notes.append("Each line's vertices were taken to be evenly spaced in time.")
         return np.where(duration_s >= 0, duration_s, np.nan) / np.maximum(counts - 1, 1)

@@ -45,7 +45,7 @@ def geojson_table(file: File, options: Options) -> Table:
         shapes = [feature["geometry"] for feature in features]
         vertices = [shape if isinstance(shape, np.ndarray) else np.empty((0, 3)) for shape in shapes]
         named = "" if isinstance(document, list) else (document.get("crs") or {}).get("properties", {})
-    except (AttributeError, KeyError):
+    except (AttributeError, KeyError, TypeError):
         raise NotTripsError("It is JSON, but neither GeoJSON features nor a list of rows.") from None
     frame = pd.DataFrame(rows, dtype=object).drop(columns="geometry", errors="ignore")
     points = pa.FixedSizeListArray.from_arrays(np.concatenate([np.empty((0, 3)), *vertices]).ravel(), 3)
@@ -94,9 +94,7 @@ def shapefile_table(file: File, options: Options) -> Table:
     try:
         about, table = read_arrow(file.path)
     except (DataLayerError, DataSourceError):
-        raise InputError(
-            "A shapefile needs its .shx and .dbf beside it, all whole. Zip them together."
-        ) from None
+        raise InputError("A shapefile needs its .shx and .dbf beside it, or in the same zip.") from None
     table = table.rename_columns([*table.column_names[:-1], "geometry"])
     return Table.of(table, stated_system(about["crs"], options) or "EPSG:4326")
 

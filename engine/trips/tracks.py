@@ -48,7 +48,7 @@ def tracks_of(batches: Iterable[Fixes], options: Options, clock: Clock, use_posi
         raise clock.complaint()
     if not fixes:
         raise InputError(
-            "No row has a position in decimal numbers, like -8.6103 and 41.1407. Check the columns, with --columns."
+            "No row has a position in decimal numbers, like -8.6103 and 41.1407. Check --columns."
             if dropped["fixes with no position"]
             else "There are no fixes: no row has both a position and a time."
         )

@@ -52,7 +52,7 @@ def format_of(path: str | PathLike[str], file_format: str | None = None) -> Form
 
 
 def write_trips(batches: Iterable[Trips], path: str | PathLike[str], file_format: str | None = None) -> None:
-    """Write batches as they come. The file takes its name, and an older one's place, only once it is whole."""
+    """Write batches as they come. The file takes its name only once it is whole."""
     chosen, target = format_of(path, file_format), Path(path).expanduser()
     if target.is_dir():
         raise RequestError(f"{target} is a folder. Name a file in it.")

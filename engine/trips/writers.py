@@ -144,7 +144,7 @@ def write_geopackage(blocks: Iterable[Trips], path: Path) -> None:
 
 
 def to_geodataframe(trips: Trips) -> "GeoDataFrame":
-    """A row a trip: a LineString in EPSG:4326 (a Point for one fix), and its fixes' `times` in unix seconds."""
+    """A row a trip: a LineString in EPSG:4326 (a Point for one fix), and `times` in unix seconds."""
     return _rows(trips).assign(times=np.split(trips.time_s, trips.offsets[1:])[:-1])
 
 
