@@ -102,7 +102,8 @@ def test_a_bridge_is_no_junction_but_a_loose_end_that_touches_is():
 @pytest.mark.parametrize(
     ("source", "message"),
     [
-        (gpd.GeoDataFrame(geometry=[shapely.Point(0, 0), shapely.box(0, 0, 1, 1), None]), "no lines"),
+        (gpd.GeoDataFrame(geometry=[shapely.Point(0, 0), shapely.box(0, 0, 1, 1)]), "no lines"),
+        (gpd.GeoDataFrame(geometry=[*grid_ways().geometry, None]), "number 27"),
         (grid_ways().to_crs(3763).set_crs(None, allow_override=True), "coordinate system"),
         (gpd.GeoDataFrame(geometry=[shapely.LineString([(0, 0), (-8.6, 41.1)])]), "stray point"),
     ],

@@ -1,19 +1,21 @@
 """Diff-Traj as its paper describes it, and the paper's two ablations."""
 
 import math
+from collections.abc import Mapping
 from functools import cached_property
-from typing import ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
+import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from trajforge.devices import mixed_precision
 from trajforge.diffusion.paper import ddim, linear_schedule, skipping
 from trajforge.diffusion.samplers import Watch
-from trajforge.methods.attributes import Attributes
-from trajforge.methods.fixed_length import FixedLength, Normal
-from trajforge.methods.protocol import Request, Sampling
+from trajforge.methods.attributes import AttributeMixture, Attributes
+from trajforge.methods.fixed_length import FixedLength, Normal, Scaling
+from trajforge.methods.protocol import City, Request, Sampling
 from trajforge.nets.paper import FlatNet, PaperUNet, ScatterNet
 from trajforge.trips import Trips
 from trajforge.trips.arrays import Floats, Ints
@@ -25,13 +27,29 @@ class DiffTrajPaper(FixedLength[nn.Module]):
     """Traj-UNet predicts the noise. 300 steps at η = 1 are the paper's full DDPM sampling."""
 
     name = "diff-traj-paper"
-    levels: ClassVar[int] = 300
-    """The paper's T."""
+    default_levels: ClassVar[int] = 300
     sampling = Sampling(steps=50, least_steps=2, most_steps=300, eta=1.0, most_eta=1.0)
     learning_rate = 2e-3
 
+    def __init__(self, city: City, scaling: Scaling, mixture: AttributeMixture, device: torch.device) -> None:
+        super().__init__(city, scaling, mixture, device)
+        self.levels = self.default_levels
+        """The paper's T."""
+
     def build(self) -> nn.Module:
         return PaperUNet(CHANNELS)
+
+    def state(self) -> tuple[dict[str, Any], dict[str, Tensor]]:
+        settings, tensors = super().state()
+        return settings | {"levels": self.levels}, tensors
+
+    @classmethod
+    def restore(
+        cls, city: City, settings: Mapping[str, Any], tensors: Mapping[str, Tensor], device: torch.device
+    ) -> Self:
+        method = super().restore(city, settings, tensors, device)
+        method.levels = settings["levels"]
+        return method
 
     @cached_property
     def sigmas(self) -> Floats:

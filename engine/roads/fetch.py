@@ -39,7 +39,7 @@ def fetch_roads(bounds: Bounds) -> Roads:
 def cached_roads(bounds: Bounds) -> Roads | None:
     """What `fetch_roads` got earlier for these bounds, if anything. It never reaches the network."""
     try:
-        return Roads(np.load(_path(_widened(bounds))))
+        return Roads(np.load(_path(_widened(bounds))), CREDIT)
     except (OSError, ValueError, EOFError):
         return None
 
@@ -60,7 +60,7 @@ def _widened(bounds: Bounds) -> Bounds:
 
 
 def _path(box: Bounds) -> Path:
-    return cache_folder() / f"osm_{'_'.join(f'{edge:.2f}' for edge in box)}.npy"
+    return cache_folder() / "roads" / f"osm_{'_'.join(f'{edge:.2f}' for edge in box)}.npy"
 
 
 def _download(box: Bounds) -> Roads:
@@ -89,7 +89,7 @@ def _download(box: Bounds) -> Roads:
             raise _failed("could not be reached. Check the connection") from None
         except (ValueError, KeyError):
             raise _failed("sent no roads for this area. Check where the trips lie") from None
-    return read_roads(ways)
+    return Roads(read_roads(ways).segments, CREDIT)
 
 
 def _insist_on_all(response: Any, **_: Any) -> None:

@@ -66,7 +66,7 @@ class Matcher:
             return fastmm.FastMapMatch(self._network, fastmm.SHORTEST, float(self.reach_m), cache_dir=folder)
 
         # fastmm names its table by a sample of the edges, so each network gets a folder of its own.
-        folder = cache_folder() / f"paths-{roads.fingerprint}-{self.reach_m}"
+        folder = cache_folder() / "roads" / f"paths-{roads.fingerprint}-{self.reach_m}"
         with _without_stdout():
             self._network = fastmm.Network()
             for edge, (source, target) in enumerate(graph.junctions.tolist()):
@@ -124,7 +124,7 @@ def _is_whole(folder: Path) -> bool:
 
 
 def _forget_old_tables() -> None:
-    by_last_use = sorted(cache_folder().glob("paths-*"), key=lambda folder: folder.stat().st_mtime)
+    by_last_use = sorted(cache_folder().glob("roads/paths-*"), key=lambda folder: folder.stat().st_mtime)
     for folder in by_last_use[:-TABLES_KEPT]:
         shutil.rmtree(folder, ignore_errors=True)
 
@@ -136,7 +136,7 @@ def _affordable(graph: Graph, reach_m: int) -> int:
     sample = xy_m[:: max(1, len(xy_m) // 500)]
     reaches_m = np.arange(LEAST_REACH_M, reach_m + 1, 100)
     # About half of the junctions within some distance as the crow flies are within it by road.
-    paths = KDTree(sample).count_neighbors(KDTree(xy_m), reaches_m) * len(xy_m) / len(sample) / 2
+    paths = np.asarray(KDTree(sample).count_neighbors(KDTree(xy_m), reaches_m)) * len(xy_m) / len(sample) / 2
     if paths[0] > MOST_PATHS:
         raise InputError(
             f"These roads have {len(xy_m):,} junctions, too many to match trips on in memory. "

@@ -49,7 +49,7 @@ class Graph:
     @cached_property
     def along_m(self) -> Floats:
         """Metres from the start of its edge to each point."""
-        along_m = np.cumsum(np.linalg.norm(np.diff(self.xy_m, axis=0, prepend=self.xy_m[:1]), axis=1))
+        along_m: Floats = np.cumsum(np.linalg.norm(np.diff(self.xy_m, axis=0, prepend=self.xy_m[:1]), axis=1))
         return along_m - np.repeat(along_m[self.offsets[:-1]], np.diff(self.offsets))
 
     @cached_property

@@ -40,6 +40,16 @@ class Outcome(IntEnum):
     NO_ROUTE = 3
     DETOUR = 4
 
+    @property
+    def words(self) -> str:
+        return (
+            "Matched",
+            "Leaves the roads' extent",
+            "Far from any road",
+            "No connected route",
+            "Long detour",
+        )[self]
+
 
 @dataclass(frozen=True)
 class Matches:
@@ -72,10 +82,11 @@ def match(trips: Trips, roads: Roads, rule: Rule = SCORING) -> Matches:
     outcomes[strayed], trouble[strayed] = Outcome.OFF_ROAD, trips.lonlat[stray[first]]
     paths, times = [np.empty((0, 2))], [np.empty(0)]
     candidates = np.flatnonzero(outcomes == Outcome.MATCHED)
-    reach_m = _reach_m(trips)
+    if len(candidates):
+        matcher = matcher_for(roads, _reach_m(trips))
     for trip in candidates:
         fixes = slice(trips.offsets[trip], trips.offsets[trip + 1])
-        found = _search(matcher_for(roads, reach_m), xy_m[fixes], rule)
+        found = _search(matcher, xy_m[fixes], rule)
         if isinstance(found, Route):
             lonlat[fixes] = roads.projection.to_lonlat(found.at(found.fixes_m))
             path, along_m = found.driven()

@@ -26,6 +26,7 @@ class Roads:
 
     segments: Floats
     """(m, 2, 2) WGS84 degrees: each segment's start and end. A two-way street is here in both directions."""
+    credit: str = ""
 
     def __repr__(self) -> str:
         return f"<{self.length_km:,.0f} km of roads, {len(self.segments):,} directed segments>"
@@ -37,7 +38,7 @@ class Roads:
     @cached_property
     def fingerprint(self) -> str:
         """The same for the same network, whatever file it came from."""
-        return sha256(np.ascontiguousarray(self.segments)).hexdigest()[:20]
+        return sha256(self.segments.tobytes()).hexdigest()[:20]
 
     @cached_property
     def streets(self) -> Floats:

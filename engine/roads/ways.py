@@ -46,7 +46,9 @@ def _read(path: Path) -> gpd.GeoDataFrame:
     if suffix in (".parquet", ".geoparquet"):
         return gpd.read_parquet(path)
     if suffix in (".csv", ".tsv"):
-        return gpd.read_file(path, GEOM_POSSIBLE_NAMES="geometry,geom,the_geom", KEEP_GEOM_COLUMNS="NO")
+        # Only ASCII is used of it, and Latin-1 decodes any byte.
+        columns = {"GEOM_POSSIBLE_NAMES": "geometry,geom,the_geom", "KEEP_GEOM_COLUMNS": "NO"}
+        return gpd.read_file(path, encoding="latin-1", **columns)
     ways = gpd.read_file(path, layer=_layer(path))
     if "other_tags" in ways:
         # A raw extract: its lines include rivers and railways, and the rarer tags share one column.
@@ -73,7 +75,15 @@ def _layer(path: Path) -> str | None:
 def segments_of(ways: gpd.GeoDataFrame) -> Floats:
     """(m, 2, 2) degrees, sorted and distinct: every straight piece in each direction that may be driven."""
     if not isinstance(ways, gpd.GeoDataFrame) or ways.active_geometry_name is None:
-        raise InputError("The roads have no geometry. A table needs its lines in a column named WKT.")
+        raise InputError(
+            "The roads have no geometry. A table's first row must name a column WKT or geometry."
+        )
+    # A geometry that is damaged reads as none, and without its street trips would seem to leave the road.
+    if len(missing := np.flatnonzero(ways.geometry.isna())):
+        raise InputError(
+            f"{len(missing):,} of the {len(ways):,} roads have no geometry that can be read, the first being "
+            f"number {missing[0] + 1:,}. Mend or delete them."
+        )
     parts, way = shapely.get_parts((ways.to_crs(4326) if ways.crs else ways).geometry, return_index=True)
     is_line = shapely.get_type_id(parts) == shapely.GeometryType.LINESTRING
     lonlat, line = shapely.get_coordinates(parts[is_line], return_index=True)
@@ -89,6 +99,8 @@ def segments_of(ways: gpd.GeoDataFrame) -> Floats:
 
 
 def _check_place(lonlat: Floats) -> None:
+    if not np.isfinite(lonlat).all():
+        raise InputError("A coordinate of the roads is not a number. Mend or delete that line.")
     if not (np.abs(lonlat) <= (180, 90)).all():
         raise InputError(
             "The roads' coordinates are not in degrees, and the file does not say what they are. "
