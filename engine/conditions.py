@@ -41,8 +41,12 @@ class Area:
             ) from None
         return cls(lon, lat, radius_m)
 
+    def distance_m(self, lonlat: Floats) -> Floats:
+        """From the centre."""
+        return ground_m(lonlat, np.array([self.lon, self.lat]))
+
     def holds(self, lonlat: Floats) -> Bools:
-        return ground_m(lonlat, np.array([self.lon, self.lat])) <= self.radius_m
+        return self.distance_m(lonlat) <= self.radius_m
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cache
 from threading import Barrier
@@ -62,7 +62,7 @@ def _workers(cores: int) -> ThreadPoolExecutor:
     return pool
 
 
-def in_parallel(work: Callable[[Job], Result], jobs: Iterable[Job]) -> Iterator[Result]:
+def in_parallel(work: Callable[[Job], Result], jobs: Iterable[Job]) -> Generator[Result, None, None]:
     """Results in the jobs' order. Only a few are ever ahead of the reader, so memory stays level."""
     cores = torch.get_num_threads()
     pending: deque[Future[Result]] = deque()

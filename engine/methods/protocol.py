@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from numbers import Integral
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -14,6 +15,7 @@ from trajforge.errors import RequestError
 from trajforge.training import Stage
 from trajforge.trips import Projection, Trips
 from trajforge.trips.arrays import Floats, Ints
+from trajforge.trips.holdout import split
 
 
 @dataclass(frozen=True)
@@ -29,7 +31,12 @@ class City:
     """Of the hash that sets the holdout aside."""
     credit: str
     trained_on: int
-    """How many trips."""
+    """How many trips: all outside the holdout, or a sample of a very large set."""
+
+    def split(self, trips: Trips) -> tuple[Trips, Trips]:
+        """The trips that were trained on, and the holdout."""
+        training, holdout = split(trips, self.salt)
+        return training.sample(self.trained_on, self.salt), holdout
 
 
 @dataclass(frozen=True)
@@ -115,6 +122,31 @@ class Method(ABC):
     @abstractmethod
     def forge(self, request: Request, blocks: range, observer: Observer | None = None) -> Draft:
         """`block` trips for each of these blocks, in one batch: one block on a CPU, many on a GPU."""
+
+    @classmethod
+    def request(
+        cls,
+        steps: int | None = None,
+        eta: float | None = None,
+        seed: int = 0,
+        conditions: Conditions | None = None,
+        real: Trips | None = None,
+    ) -> Request:
+        """A request within this method's ranges, with its defaults filled in."""
+        if not isinstance(seed, Integral) or seed < 0:
+            raise RequestError(f"A seed is a whole number from 0; got {seed}.")
+        if (sampling := cls.sampling) is None:
+            if steps is not None or eta is not None:
+                raise RequestError(f"{cls.name} draws a trip in one pass, so it takes no steps and no eta.")
+            return Request(seed, conditions=conditions or Conditions(), real=real)
+        steps, eta = sampling.steps if steps is None else steps, sampling.eta if eta is None else eta
+        if not isinstance(steps, Integral) or not sampling.least_steps <= steps <= sampling.most_steps:
+            raise RequestError(
+                f"{cls.name} takes {sampling.least_steps} to {sampling.most_steps} steps; got {steps}."
+            )
+        if not 0 <= eta <= sampling.most_eta:
+            raise RequestError(f"{cls.name} takes an eta from 0 to {sampling.most_eta:g}; got {eta:g}.")
+        return Request(seed, steps, eta, conditions or Conditions(), real)
 
     def noise_levels_m(self, steps: int) -> list[float]:
         """The falling noise levels of a diffusion method, in metres."""

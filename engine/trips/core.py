@@ -16,7 +16,7 @@ from trajforge.trips.projection import Projection, ground_m
 if TYPE_CHECKING:
     from geopandas import GeoDataFrame
 
-Kind = Literal["raw", "cleaned", "forged"]
+Kind = Literal["raw", "cleaned", "forged", "released"]
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -83,7 +83,7 @@ class TableReader:
 
     def _numbers_rows(self, ids: Column) -> bool:
         """A database's `id`, different on every row, names no trip."""
-        return not self.options.columns and 1 < len(ids) - ids.null_count == pc.count_distinct(ids).as_py()
+        return not self.one_of_several and 1 < len(ids) - ids.null_count == pc.count_distinct(ids).as_py()
 
     def _point_times(self, cells: Cells, points: Lines | None) -> tuple[Floats, Floats | None]:
         if points and points.measures is not None:

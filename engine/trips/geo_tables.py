@@ -94,7 +94,7 @@ def shapefile_table(file: File, options: Options) -> Table:
     try:
         about, table = read_arrow(file.path)
     except (DataLayerError, DataSourceError):
-        raise InputError("A shapefile needs its .shx and .dbf beside it, or in the same zip.") from None
+        raise InputError("A shapefile needs its .shx and .dbf beside it.") from None
     table = table.rename_columns([*table.column_names[:-1], "geometry"])
     return Table.of(table, stated_system(about["crs"], options) or "EPSG:4326")
 

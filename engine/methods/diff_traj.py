@@ -1,0 +1,168 @@
+"""The default method: plan a route on streets learned from the trips, then drive it by diffusion."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from typing import Any, Self
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from trajforge.devices import mixed_precision
+from trajforge.diffusion.denoiser import Denoiser
+from trajforge.diffusion.samplers import dpm_solver
+from trajforge.methods.courses import Examples, lay_course
+from trajforge.methods.demand import Demand
+from trajforge.methods.guides import Guides, progress_of_fixes
+from trajforge.methods.habits import fit_planner
+from trajforge.methods.planner import Habits, Planner
+from trajforge.methods.protocol import City, Draft, Lesson, Method, Observer, Request, Sampling
+from trajforge.methods.records import from_tensors, to_tensors
+from trajforge.nets.street_field import StreetField, crowded_cells
+from trajforge.roads.learned import P, StreetGraph, learn_streets
+from trajforge.roads.router import Router
+from trajforge.training import Stage
+from trajforge.trips.arrays import Floats, Ints
+
+LEAST_NOISE_M = 3.0
+MOST_EPOCHS = 400
+
+
+@dataclass(frozen=True)
+class Scales:
+    """The sizes that follow from a city's data."""
+
+    step_m: float
+    stray_m: float
+    cells_m: list[float]
+    widths: list[int]
+
+
+class DiffTraj(Method):
+    name = "diff-traj"
+    sampling = Sampling(steps=12, least_steps=2, most_steps=64, eta=1.0, most_eta=3.0)
+
+    def __init__(
+        self, planner: Planner, scales: Scales, cells: list[tuple[Ints, Floats]], device: torch.device
+    ) -> None:
+        self.planner, self.scales, self.cells, self.device = planner, scales, cells, device
+        fields = [StreetField(*each, cell_m) for each, cell_m in zip(cells, scales.cells_m, strict=True)]
+        self.denoiser = Denoiser(scales.step_m, scales.stray_m, fields, scales.widths).to(device)
+        self.spacing_m = planner.graph.radius_m / 3
+
+    @classmethod
+    def prepare(cls, lesson: Lesson) -> tuple[Self, list[Stage]]:
+        city, trips = lesson.city, lesson.trips
+        graph, walks = learn_streets(trips, city.projection)
+        guides = Guides.through(graph, walks.node, walks.offsets, walks.xy_m)
+        planner = fit_planner(
+            city, graph, walks, guides, trips, rounds=int(min(P("R", 12), lesson.seconds // 40))
+        )
+
+        xy_m = city.projection.to_xy(trips.lonlat)
+        progress_m = progress_of_fixes(guides, walks, xy_m, trips.counts, graph.radius_m)
+        stray_m = np.linalg.norm(xy_m - guides.position(trips.trip_of_fix, progress_m), axis=1)
+        scales = Scales(
+            step_m=round(float(trips.distance_m.sum() / (trips.counts - 1).sum()), 1),
+            stray_m=round(max(3.0, float(np.sqrt(np.mean(stray_m**2)))), 1),
+            cells_m=[10.0, max(25.0, round(graph.radius_m / 3))],
+            widths=eval(__import__("os").environ.get("W", "[48, 64, 96]")),
+        )
+        cells = [crowded_cells(xy_m, trips.owners[trips.trip_of_fix], cell_m) for cell_m in scales.cells_m]
+        method = cls(planner, scales, cells, lesson.device)
+        hour = trips.departure_hour(city.timezone)
+        course = lay_course(guides, trips.counts, hour, city.cadence_s, method.spacing_m, lesson.device)
+        clean = torch.from_numpy(np.vstack([xy_m.T, progress_m])).float().to(lesson.device)
+        return method, [method._stage(Examples(course, clean, trips.counts))]
+
+    def _stage(self, examples: Examples) -> Stage:
+        order = np.random.default_rng(0).permutation(len(examples.counts))
+        checked, learned = np.split(order, [min(400, len(order) // 10)])
+        size = max(4, round((P("B", 3000) if self.device.type == "cpu" else 24_000) / examples.counts.mean()))
+        levels = np.log(self.noise_levels_m(2))
+
+        def loss(rng: np.random.Generator, trips: Ints) -> Tensor:
+            clean, course = examples.batch(trips)
+            # The middle of the range, where stops and turns are decided, is drawn most often.
+            sigma = np.exp(levels[1] - 0.3 + (levels[0] - levels[1] + 0.4) * rng.beta(1.2, 1.8, len(trips)))
+            sigma = np.repeat(sigma, examples.counts[trips]).astype(np.float32)
+            noise = rng.standard_normal(clean.shape, dtype=np.float32)
+            return self.denoiser.loss(clean, self._tensor(sigma), self._tensor(noise), course)
+
+        return Stage(
+            "Learning to drive",
+            self.denoiser,
+            loss=lambda rng: loss(rng, rng.choice(learned, size)),
+            learning_rate=P("LR", 3e-3),
+            check=lambda: loss(np.random.default_rng(0), np.resize(checked, 400)).item(),
+            most_steps=max(200, MOST_EPOCHS * len(learned) // size),
+        )
+
+    def noise_levels_m(self, steps: int) -> list[float]:
+        """From a cloud the size of a district down to a receiver's jitter (Karras et al., equation 5)."""
+        rho = P("RHO", 12)
+        ends = np.array([P("SMAX", 25) * self.scales.step_m, P("SMIN", LEAST_NOISE_M)]) ** (1 / rho)
+        return [float(level) for level in np.linspace(*ends, steps) ** rho]
+
+    def forge(self, request: Request, blocks: range, observer: Observer | None = None) -> Draft:
+        rngs, cadence_s = [request.rng(block) for block in blocks], self.planner.city.cadence_s
+        plans = self.planner.plan(self.block, request.conditions, rngs)
+        course = lay_course(plans.guides, plans.counts, plans.hour, cadence_s, self.spacing_m, self.device)
+        fixes = plans.counts.reshape(len(rngs), -1).sum(axis=1)
+
+        def noise() -> Tensor:
+            parts = [
+                rng.standard_normal((3, n), dtype=np.float32) for rng, n in zip(rngs, fixes, strict=True)
+            ]
+            return self._tensor(np.hstack(parts))
+
+        def denoise(x: Tensor, sigma: float) -> Tensor:
+            guess: Tensor = self.denoiser(x, x.new_tensor([sigma]), course)
+            return guess
+
+        def watch(sigma: float, x: Tensor, guess: Tensor) -> None:
+            if observer:
+                observer(sigma, _positions(x), _positions(guess))
+
+        sigmas, street = self.noise_levels_m(request.steps), course.street(course.expected_m)
+        start = torch.stack([street.x_m, street.y_m, course.expected_m]) + sigmas[0] * noise()
+        with mixed_precision(self.device):
+            x = dpm_solver(denoise, start, sigmas, request.eta, noise, watch)
+        return Draft(_positions(x), plans.counts, plans.hour, (plans.counts - 1) * cadence_s)
+
+    def _tensor(self, array: np.ndarray[Any, np.dtype[np.float32]]) -> Tensor:
+        return torch.from_numpy(array).to(self.device)
+
+    def state(self) -> tuple[dict[str, Any], dict[str, Tensor]]:
+        tensors = {f"net.{name}": weight for name, weight in self.denoiser.net.state_dict().items()}
+        for name in ("graph", "demand", "habits"):
+            tensors |= to_tensors(getattr(self.planner, name), name)
+        for level, (keys, weights) in enumerate(self.cells):
+            tensors |= {
+                f"cells.{level}.keys": torch.from_numpy(keys),
+                f"cells.{level}.weights": torch.from_numpy(weights).float(),
+            }
+        return asdict(self.scales), tensors
+
+    @classmethod
+    def restore(
+        cls, city: City, settings: Mapping[str, Any], tensors: Mapping[str, Tensor], device: torch.device
+    ) -> Self:
+        scales = Scales(**settings)
+        graph, habits = from_tensors(StreetGraph, tensors, "graph"), from_tensors(Habits, tensors, "habits")
+        router = Router(graph, habits.costs, habits.hubs)
+        planner = Planner(city, graph, from_tensors(Demand, tensors, "demand"), habits, router)
+        cells = [
+            (tensors[f"cells.{level}.keys"].numpy(), tensors[f"cells.{level}.weights"].double().numpy())
+            for level in range(len(scales.cells_m))
+        ]
+        method = cls(planner, scales, cells, device)
+        weights = {
+            name.removeprefix("net."): weight for name, weight in tensors.items() if name.startswith("net.")
+        }
+        method.denoiser.net.load_state_dict(weights)
+        return method
+
+
+def _positions(x: Tensor) -> Floats:
+    return x[:2].T.cpu().numpy().astype(np.float64, order="C")
