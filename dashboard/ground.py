@@ -58,6 +58,8 @@ def _drawn(counted: Density, name: str, colour: str, label: str, opacity: float)
         levels = np.zeros(shape[::-1], dtype=np.uint8)
         np.maximum.at(levels, (row, column), (255 * strength).astype(np.uint8))
         corners = counted.projection.to_lonlat(np.array([low, low + shape * merged]) * counted.cell_m)
-        return maps.raster(levels, colours.fade(colour, opacity), tuple(corners.ravel()), label, smooth=True)
+        return maps.raster(
+            levels, colours.fade(colour, opacity), tuple(corners.ravel().tolist()), label, smooth=True
+        )
 
     return state.recall(name, (counted, colour, label), draw)

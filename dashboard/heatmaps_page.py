@@ -108,7 +108,7 @@ def _paint(grid: Heatmap) -> _Painted:
 
 
 def _levels(fractions: Floats) -> NDArray[np.uint8]:
-    return np.ceil(255 * fractions.clip(0, 1)).astype(np.uint8)
+    return np.asarray(np.ceil(255 * fractions.clip(0, 1)), dtype=np.uint8)
 
 
 def _percent(share: float) -> str:

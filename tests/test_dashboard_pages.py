@@ -10,6 +10,7 @@ import pytest
 from browser import Server, painted
 from PIL import Image
 from test_dashboard import hover_over
+from test_download import archive  # noqa: F401  (a fixture)
 
 from trajforge.dashboard.colours import FORGED, REAL
 from trajforge.scores.heatmaps import heatmap
@@ -128,3 +129,19 @@ def test_real_trips_get_the_same_conditions_and_tiles_wait_to_be_asked_for(visit
                 break
         assert np.median(visitor.pixels()) < 200
         assert re.fullmatch(r"/\d+/\d+/\d+\.png", asked[0])
+
+
+def test_one_button_fetches_portos_trips_and_a_failure_can_be_tried_again(visit, archive, tmp_path):  # noqa: F811
+    published = archive.read_bytes()
+    archive.unlink()
+    with Server(tmp_path) as server:
+        visitor = visit("?trips=100", server)
+        button = visitor.page.get_by_role("button", name="Get Porto's real trips").first
+        button.click()
+        visitor.page.get_by_text("could not be downloaded (404)").wait_for()
+        archive.write_bytes(published)
+        with visitor.redrawing():
+            button.click()
+        visitor.page.get_by_text("400 real trips loaded").wait_for()
+        assert visitor.map().get_by_role("checkbox", name="Real", exact=True).is_checked()
+        assert visitor.settle().problems() == []

@@ -1,0 +1,164 @@
+"""Methods: Table 1 and Figure 5 of the Diff-Traj paper, for this city."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import pandas as pd
+import streamlit as st
+
+from trajforge import methods
+from trajforge.dashboard import colours, ground, maps, state
+from trajforge.dashboard.host import City, Order, Sample
+from trajforge.scores.evaluation import evaluate
+from trajforge.scores.names import NAMES
+from trajforge.scores.scorecard import VERDICT_TRIPS, Scorecard
+
+MAP_TRIPS = 500
+COLUMNS = {"js_traj": "JS-Traj", "js_origin": "JS-O", "js_destination": "JS-D", "js_distance": "JS-Dis"}
+FLOOR = "real trips (floor)"
+
+
+@dataclass(frozen=True)
+class Entry:
+    card: Scorecard
+    trips_per_s: float
+    measured: str
+
+
+def show() -> None:
+    city = state.city()
+    entries = state.recall("table_1", (city.model, city.trips, city.roads), partial(_saved, city))
+    text, button = st.columns([4, 1], vertical_alignment="center")
+    text.markdown(
+        "Each method against held-out real trips: lower is better, and the floor is as good as real."
+    )
+    again = button.button(
+        "Recompute",
+        width="stretch",
+        help="Forges and scores every method on this machine, with the sidebar's seed and any roads loaded.",
+    )
+    table = st.empty()
+    for method in available(city):
+        if again or method not in entries:
+            if entries:
+                table.dataframe(**_table(city, entries))
+            entries[method] = _measured(city, method)
+    table.dataframe(**_table(city, entries))
+    _maps(city)
+    _absent(city)
+
+
+def _saved(city: City) -> dict[str, Entry]:
+    model = city.model
+    return {
+        method: Entry(model.scorecards[method], model.records[method].trips_per_s, "at training")
+        for method in model.methods
+        if method in model.scorecards
+    }
+
+
+def plain_order(city: City, method: str, count: int) -> Order:
+    """The method at its own defaults, over the whole city."""
+    shaken = None if method in city.model.methods else city.trips
+    return Order(city.model, method, count, seed=state.order().seed, shaken=shaken)
+
+
+def available(city: City) -> list[str]:
+    """The trained methods and, where real trips are loaded, those that shake them."""
+    return [*city.model.methods, *(("rp", "gp") if city.trips else ())]
+
+
+def _measured(city: City, method: str) -> Entry:
+    order = plain_order(city, method, min(VERDICT_TRIPS, city.model.summary.training_trips))
+    with state.working(f"Forging and scoring {order.count:,} trips of {method}") as progress:
+        sample = order.forge(progress)
+        card = evaluate(sample.trips, model=city.model, roads=city.roads, points_only=sample.points_only)
+        if city.roads and city.trips:
+            card = replace(card, real_road_scores=_real_on_roads(city))
+    return Entry(card, order.count / sample.seconds, f"here, seed {order.seed}")
+
+
+def _real_on_roads(city: City) -> dict[str, float] | None:
+    from trajforge.scores.roads import road_scores
+
+    if city.trips is None or city.roads is None:
+        return None
+    job = partial(road_scores, city.trips.sample(VERDICT_TRIPS), city.roads)
+    return state.recall("real_on_roads", (city.trips, city.roads), job)
+
+
+def _table(city: City, entries: dict[str, Entry]) -> dict[str, Any]:
+    cards = [entry.card for entry in entries.values()]
+    whole = next((card for card in cards if card.realism_ratio), cards[0])
+    on_roads = next((card.real_road_scores for card in cards if card.real_road_scores), {})
+    rows: dict[str, dict[str, Any]] = {
+        FLOOR: {**((whole.judged or whole).floor or {}), **on_roads, "realism_ratio": 1, "worst_ratio": 1}
+    }
+    for method, entry in entries.items():
+        card, record = entry.card.judged or entry.card, city.model.records.get(method)
+        rows[method] = {**entry.card.scores, **card.scores} | {
+            "realism_ratio": card.realism_ratio,
+            "worst_ratio": card.worst_ratio,
+            "trips_per_s": entry.trips_per_s,
+            "minutes": record.minutes if record else None,
+            "measured": entry.measured,
+        }
+    number = st.column_config.NumberColumn
+    columns = {
+        "match_rate": number("MMR", format="percent", help=NAMES["match_rate"].help),
+        **{key: number(label, format="%.4f", help=NAMES[key].help) for key, label in COLUMNS.items()},
+        **{
+            key: number(NAMES[key].label, format="%.2f", help=NAMES[key].help)
+            for key in ("realism_ratio", "worst_ratio")
+        },
+        "trips_per_s": number("Trips a second", format="%,.0f"),
+        "minutes": number("Minutes trained", format="%.1f"),
+        "measured": "Measured",
+    }
+    frame = pd.DataFrame.from_dict(rows, orient="index").reindex(columns=list(columns))
+    return {
+        "data": frame.dropna(axis=1, how="all"),
+        "column_config": columns,
+        "placeholder": "–",
+        "row_height": 28,
+    }
+
+
+def _maps(city: City) -> None:
+    samples = [
+        state.sample(plain_order(city, method, MAP_TRIPS), f"small_{method}") for method in available(city)
+    ]
+    if city.trips is None:
+        real = ground.density(label="")
+    else:
+        real = maps.lines(city.trips.sample(MAP_TRIPS, state.order().seed), colours.REAL)
+    panels = [maps.Panel([real], "Real"), *(_panel(city, sample) for sample in samples)]
+    rows = -(-len(panels) // 4) if len(panels) != 9 else 3
+    maps.draw(panels, key="methods_map", columns=-(-len(panels) // rows), height=max(380, 240 * rows))
+    drawn = "as densities, like the model's summary of the real ones" if city.trips is None else "as lines"
+    st.caption(f"{MAP_TRIPS} trips of each method, {drawn}. The maps pan and zoom together.")
+
+
+def _panel(city: City, sample: Sample) -> maps.Panel:
+    if sample.points_only:
+        layer = maps.dots(sample.trips.lonlat, colours.FORGED, size_px=1.5, opacity=0.3)
+    elif city.trips is None:
+        layer = ground.density_of(sample.trips, colours.FORGED, "")
+    else:
+        layer = maps.lines(sample.trips, colours.FORGED)
+    return maps.Panel([layer], sample.order.method)
+
+
+def _absent(city: City) -> None:
+    absent = [method for method in methods.NAMES if method not in available(city)]
+    lines = [
+        f"- **{method}** is not trained for this city: `trajforge train TRIPS --out CITY --method {method}`"
+        for method in absent
+        if methods.method_named(method).learned
+    ]
+    if city.trips is None:
+        lines.append(
+            "- **rp** and **gp** shake real trips, so they need some: `trajforge dashboard --trips FILE`"
+        )
+    st.caption("\n".join(lines))
