@@ -25,7 +25,6 @@ _FRAME_SECONDS = """() => new Promise((done) => {
 
 def rows() -> Iterator[Row]:
     imports_s, _ = run(sys.executable, "-c", "import torch, pandas, streamlit")
-    json_s = _as_json_s(20_000)
     with chromium() as browser:
         start = time.perf_counter()
         with dashboard() as server:
@@ -42,7 +41,6 @@ def rows() -> Iterator[Row]:
                 imports_s,
             )
             yield from _pages(visitor.settle())
-            yield from _forging(visitor, json_s, lambda: memory_mb(server, "VmHWM"))
 
 
 def _until_drawn(visitor: Visitor, action: Callable[[], object]) -> float:
@@ -55,38 +53,43 @@ def _until_drawn(visitor: Visitor, action: Callable[[], object]) -> float:
     return seconds
 
 
-def _pages(visitor: Visitor) -> Iterator[Row]:
+def _press(visitor: Visitor, text: str) -> float:
+    """Seconds from a click on a page's link or control until the map has drawn."""
     page = visitor.page
+    places = page.get_by_test_id("stTopNavLink").or_(page.get_by_test_id("stMain"))
+    button = places.get_by_text(text, exact=True).filter(visible=True).first
+    # A dispatched click leaves out Playwright's own waiting for the button to stand still.
+    return _until_drawn(visitor, partial(button.dispatch_event, "click"))
 
-    def press(text: str) -> float:
-        # A dispatched click leaves out Playwright's own waiting for the button to stand still.
-        button = page.get_by_text(text, exact=True).filter(visible=True).first
-        return _until_drawn(visitor, partial(button.dispatch_event, "click"))
 
+def _pages(visitor: Visitor) -> Iterator[Row]:
+    page, press = visitor.page, partial(_press, visitor)
+    rerun = "a switch that reruns the page", min(press("Place the ends by clicking") for _ in range(2))
+    still = "a frame with nothing moving", page.evaluate(_FRAME_SECONDS)
     for title in ("Heatmaps", "Sampling steps", "Diffusion"):
-        yield Row(f"open {title} for the first time", "browser", press(title))
-    visitor.traffic.clear()
+        yield Row(f"open {title} for the first time", "browser", press(title), *rerun)
     page.get_by_label("Position").fill("0")
+    visitor.traffic.clear()
     page.get_by_role("button", name="Play").click()
     frame_s = page.evaluate(_FRAME_SECONDS)
     page.get_by_label("Position").fill("0")
-    yield Row(
-        f"a frame of 300 trips denoising, with {len(visitor.traffic)} messages to or from the server",
-        "browser",
-        frame_s,
-    )
+    job = f"a frame of 300 trips denoising, with {len(visitor.traffic)} messages to or from the server"
+    yield Row(job, "browser", frame_s, *still)
 
     titles = ("Generate", "Sampling steps", "Heatmaps")
     seconds = [[press(title) for title in titles] for _ in range(ROUNDS)]
     for title, rounds in zip(titles, zip(*seconds, strict=True), strict=True):
-        yield Row(f"change page to {title}", "browser", statistics.median(rounds))
-    yield Row(
-        "change the heatmaps' grid", "browser", statistics.median(map(press, ("8×8", "32×32", "128×128")))
-    )
+        yield Row(f"change page to {title}", "browser", statistics.median(rounds), *rerun)
+    grid_s = statistics.median(map(press, ("8×8", "32×32", "128×128")))
+    yield Row("change the heatmaps' grid, 1,000 trips", "browser", grid_s, *rerun)
     press("Generate")
+    yield from _forging(visitor)
+    press("Heatmaps")
+    grid_s = statistics.median(map(press, ("8×8", "32×32", "128×128")))
+    yield Row("change the heatmaps' grid, 20,000 trips", "browser", grid_s, *rerun)
 
 
-def _forging(visitor: Visitor, json_s: float, peak_mb: Callable[[], float]) -> Iterator[Row]:
+def _forging(visitor: Visitor) -> Iterator[Row]:
     page = visitor.page
 
     def forging_s() -> float:
@@ -105,8 +108,9 @@ def _forging(visitor: Visitor, json_s: float, peak_mb: Callable[[], float]) -> I
     option = page.get_by_role("option", name="20000", exact=True)
     option.wait_for()
     seconds = _until_drawn(visitor, partial(option.dispatch_event, "click")) - forging_s()
+    as_json = "pydeck writing them as JSON", _as_json_s(20_000)
     yield Row(
-        "draw 20,000 trips once forged", "browser", seconds, "pydeck writing them as JSON", json_s, peak_mb()
+        "draw 20,000 trips once forged", "browser", seconds, *as_json, memory_mb(visitor.server, "VmHWM")
     )
 
 

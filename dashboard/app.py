@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from importlib import import_module
 from importlib.resources import files
-from importlib.util import find_spec
 
 import streamlit as st
 
@@ -38,7 +37,6 @@ chosen = st.navigation(
     [
         st.Page(page(name), title=title, url_path=name.replace("_", "-"), default=name == "generate")
         for name, title in PAGES.items()
-        if find_spec(f"trajforge.dashboard.{name}_page")
     ],
     position="top",
 )

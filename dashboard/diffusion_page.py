@@ -12,6 +12,7 @@ from trajforge.dashboard import colours, ground, maps, state
 from trajforge.dashboard.host import Order
 from trajforge.dashboard.maps.layers import Bounds
 from trajforge.dashboard.sidebar import choice, sampling_or_say_why
+from trajforge.methods import DEFAULT, method_named
 from trajforge.scores.animation import evenly, noise_label, pictures, to_gif
 from trajforge.trips import Trips
 from trajforge.trips.arrays import Floats
@@ -33,6 +34,7 @@ class _Reel:
     views: dict[str, Floats]
     """(frames, fixes, 2) positions, by what they show."""
     steps: list[str]
+    points_only: bool
 
     @cached_property
     def captions(self) -> list[str]:
@@ -57,13 +59,16 @@ def show() -> None:
     bounds = ground.bounds_of(reel.trips.lonlat, 800) if count == 1 else city.bounds
     names = list(reel.views) if view == BOTH else [view]
     colour = colours.FORGED if real is None else colours.REAL
-    st.caption(_explanation(forward, real is not None, view))
+    st.caption(_explanation(order.method, forward, real is not None, view))
     schedule = np.log1p(reel.sigma_m).tolist()
     left, right = st.columns([2.8, 1])
     with left:
         maps.draw(
             [
-                maps.Panel([ground.streets(), *maps.film(reel.views[name], reel.trips, colour)], name)
+                maps.Panel(
+                    [ground.streets(), *maps.film(reel.views[name], reel.trips, colour, reel.points_only)],
+                    name,
+                )
                 for name in names
             ],
             key="diffusion_map",
@@ -74,7 +79,7 @@ def show() -> None:
 
     def gif() -> bytes:
         captions = [caption.replace("\n", ", ") for caption in reel.captions]
-        frames = pictures(reel.views[names[0]], reel.trips, bounds, GIF_PX)
+        frames = pictures(reel.views[names[0]], reel.trips, bounds, GIF_PX, reel.points_only)
         return to_gif(frames, captions, city.model.city.credit)
 
     with right:
@@ -99,12 +104,11 @@ def _shoot(order: Order, forward: bool, real: Trips | None) -> _Reel:
             film = model.denoising(order.count, method=method, steps=steps, eta=order.eta, seed=seed)
     kept = evenly(len(film.sigma_m), MOST_FRAMES)
     views = {STATE: film.states[kept]} | ({} if film.guesses is None else {GUESS: film.guesses[kept]})
-    return _Reel(
-        film.trips, film.sigma_m[kept], views, [f"Step {step} of {len(film.sigma_m) - 1}" for step in kept]
-    )
+    names = [f"Step {step} of {len(film.sigma_m) - 1}" for step in kept]
+    return _Reel(film.trips, film.sigma_m[kept], views, names, method_named(method).points_only)
 
 
-def _explanation(forward: bool, real: bool, view: str) -> str:
+def _explanation(method: str, forward: bool, real: bool, view: str) -> str:
     if forward:
         start = (
             "These are real trips." if real else "No real trips are loaded, so this starts from forged ones."
@@ -113,10 +117,8 @@ def _explanation(forward: bool, real: bool, view: str) -> str:
             f"Training shakes every fix with more and more noise, and the network learns to undo it. {start}"
         )
     if view == STATE:
-        return (
-            "Trips start as a cloud of fixes. At each step the network guesses "
-            "where the fixes belong, and they move towards the guess."
-        )
+        start = "fixes scattered about a planned route" if method == DEFAULT else "pure noise"
+        return f"A trip starts as {start}. At each step its fixes move towards where the network puts them."
     return "The guess is what the network takes the clean trips to be. It sharpens as the noise falls."
 
 
@@ -126,7 +128,9 @@ def _strip(reel: _Reel, view: str, bounds: Bounds) -> None:
     def develop() -> list[bytes]:
         files = [io.BytesIO() for _ in frames]
         for picture, file in zip(
-            pictures(reel.views[view][frames], reel.trips, bounds, STRIP_PX), files, strict=True
+            pictures(reel.views[view][frames], reel.trips, bounds, STRIP_PX, reel.points_only),
+            files,
+            strict=True,
         ):
             picture.save(file, "PNG")
         return [file.getvalue() for file in files]

@@ -1,11 +1,13 @@
 """Generate: forged trips on the map beside the real city, what they score, and their export."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 import streamlit as st
 from pydeck import Layer
 
+from trajforge.conditions import Conditions
 from trajforge.dashboard import charts, colours, ground, maps, sidebar, state
 from trajforge.dashboard.comparison import RealSide, real_side, scorecard
 from trajforge.dashboard.guard import guarded
@@ -24,9 +26,7 @@ def show() -> None:
         view = sidebar.choice("View", VIEWS, "view")
         playing = st.toggle("Play the day", key="day", **sidebar.IN_ADDRESS)
         placing = st.toggle(
-            "Place the ends by clicking",
-            key="placing",
-            help="The first click sets where trips start, the next where they end. Others move the nearer.",
+            "Place the ends by clicking", key="placing", help="Their radius is under Conditions, on the left."
         )
     conditions = state.order().conditions
     ends = {"From": conditions.origin, "To": conditions.destination}
@@ -34,9 +34,12 @@ def show() -> None:
     # A request that cannot be met keeps its map, so that its ends can be moved.
     with right, guarded():
         sample = state.sample()
+    panels = _panels(sample, real, view == "Side by side", playing)
+    if placing:
+        panels[0] = replace(panels[0], title=_next_click(conditions))
     with left:
         maps.draw(
-            _panels(sample, real, view == "Side by side", playing),
+            panels,
             key="generate_map",
             spare_px=125,
             pins=[maps.Pin(area, text) for text, area in ends.items() if area],
@@ -102,6 +105,12 @@ def _day(trips: Trips) -> maps.Playback:
     return maps.Playback("day", [*counts, counts[0]], "Departures through the day, city time")
 
 
+def _next_click(conditions: Conditions) -> str:
+    if conditions.origin and conditions.destination:
+        return "Click to move the nearer end"
+    return f"Click where trips {'end' if conditions.origin else 'start'}"
+
+
 def _place(lon: float, lat: float) -> None:
     conditions = state.order().conditions
     ends = {"from": conditions.origin, "to": conditions.destination}
@@ -114,8 +123,7 @@ def _place(lon: float, lat: float) -> None:
 
 
 def _report(sample: Sample, real: RealSide) -> None:
-    count, model = len(sample.trips), state.city().model
-    st.markdown(f"**{count:,} trips** forged in {sample.seconds:.1f} s on {model.device_name}")
+    st.markdown(f"**{len(sample.trips):,} trips** forged in {sample.seconds:.1f} s")
     if real.alike:
         _realism(sample)
     if sample.order.conditions:
@@ -162,7 +170,7 @@ def _travel_times(forged: Trips, real: Trips | None) -> None:
     for name, trips, colour in sides:
         low, median, high = np.quantile(trips.duration_s / 60, [0.1, 0.5, 0.9])
         st.markdown(
-            f"{name}: **{median:.1f} min**, {np.median(trips.distance_m) / 1000:.1f} km  \n"
+            f"{name}, median: **{median:.1f} min**, {np.median(trips.distance_m) / 1000:.1f} km  \n"
             f":small[8 in 10 take {low:.0f} to {high:.0f} min]"
         )
         shares = np.histogram(trips.duration_s / 60, edges)[0] / len(trips)
@@ -179,9 +187,9 @@ def _travel_times(forged: Trips, real: Trips | None) -> None:
         "xaxis_title": "Travel time (minutes)",
         "yaxis_tickformat": ".0%",
         "bargap": 0.05,
-        "showlegend": False,
+        "showlegend": len(sides) > 1,
     }
-    charts.show({"data": bars, "layout": layout}, height=150)
+    charts.show({"data": bars, "layout": layout}, height=130 + 20 * len(sides))
 
 
 def _export(sample: Sample) -> None:

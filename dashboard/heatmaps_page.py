@@ -66,7 +66,7 @@ def show() -> None:
         [maps.Panel([ground.streets(), painted.layers[name]], titles[name]) for name in names],
         key="heatmaps_map",
         bounds=grid.frame.bounds,
-        height=400 if shown == ROW else None,
+        spare_px=360 if shown == ROW else 230,
         scales=list({painted.scales[name].title: painted.scales[name] for name in names}.values()),
     )
     if real.note:

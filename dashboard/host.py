@@ -78,6 +78,8 @@ class Order:
         return cls(model, method, steps=sampling.steps, eta=sampling.eta) if sampling else cls(model, method)
 
     def forge(self, progress: Progress | None = None) -> "Sample":
+        # An unread stream sets the method up, which happens once and is no part of the time to forge.
+        self.model.stream(1, method=self.method, trips=self.shaken)
         start = time.perf_counter()
         trips = self.model.generate(
             self.count,
@@ -145,13 +147,15 @@ class Host:
 
     def _load(self) -> City:
         settings = self.settings
+        # Collecting garbage would walk all of torch, many times during its import and after every page.
+        gc.disable()
         model = trajforge.load(settings.model)
+        gc.freeze()
+        gc.enable()
         # Real and forged trips are comparable only at one cadence.
         reading = {"cadence_s": model.city.cadence_s} | settings.reading
         trips = trajforge.read_trips(settings.trips, **reading) if settings.trips else None
         roads = trajforge.read_roads(settings.roads) if settings.roads else None
-        # Streamlit collects garbage after every run; without this it would walk all of torch each time.
-        gc.freeze()
         return City(model.name, model, trips, roads)
 
     @cached_property
@@ -178,10 +182,11 @@ def _busy_bounds(summary: "Summary") -> tuple[float, float, float, float]:
     density = summary.density
     if not len(density.trips):
         return summary.frame.bounds
-    cells = np.quantile(density.cells, [0.02, 0.98], axis=0, weights=density.trips, method="inverted_cdf")
-    west, south, east, north = (
-        density.projection.to_lonlat((cells + np.array([[-20], [20]])) * density.cell_m).ravel().tolist()
-    )
+    # The core and a margin: wider quantiles would follow one motorway, and push the centre to an edge.
+    low, high = np.quantile(density.cells, [0.12, 0.88], axis=0, weights=density.trips, method="inverted_cdf")
+    margin = 0.3 * (high - low) + 20
+    corners_m = np.array([low - margin, high + margin]) * density.cell_m
+    west, south, east, north = density.projection.to_lonlat(corners_m).ravel().tolist()
     return west, south, east, north
 
 

@@ -114,6 +114,8 @@ def server_config(port: int, public: bool) -> dict[str, Any]:
         "client.showErrorDetails": "none",
         "client.showErrorLinks": False,
         "runner.magicEnabled": False,
+        # Buttons such as "Clear conditions" set controls that also have a default, on purpose.
+        "global.disableWidgetStateDuplicationWarning": True,
     }
 
 

@@ -124,8 +124,9 @@ def _condition_controls() -> tuple[list[str], int, list[dt.time | None], tuple[i
 
 
 def _in_words(conditions: Conditions) -> str:
-    ends = {"from": conditions.origin, "to": conditions.destination}
-    parts = [f"{word} a place" for word, area in ends.items() if area]
+    ends = {"starting": conditions.origin, "ending": conditions.destination}
+    placed = [word for word, area in ends.items() if area]
+    parts = [f"{' and '.join(placed)} as marked"] if placed else []
     if conditions.depart:
         parts.append(
             "leaving " + "–".join(f"{int(hour):02}:{round(hour % 1 * 60):02}" for hour in conditions.depart)

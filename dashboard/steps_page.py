@@ -119,7 +119,8 @@ def _curves(trials: list[Trial]) -> None:
             )
         layout = {
             "xaxis": {"title": "Sampling steps", "type": "log", "tickvals": steps},
-            "yaxis": {"title": title},
+            "yaxis": {"title": title, "rangemode": "normal" if title == "Realism ratio" else "tozero"},
+            "showlegend": True,
         }
         with column:
             charts.show({"data": data, "layout": layout}, 200, key=f"{title} {len(trials)}")

@@ -80,8 +80,10 @@ def _task(key: str, task: Task) -> None:
         "text": [f"{error:,.0f} {task.unit}" for error in errors],
         "marker_color": [colours.GREY, colours.REAL, colours.FORGED],
         "hoverinfo": "skip",
+        "textposition": "outside",
     }
-    charts.show({"data": [bars], "layout": {"xaxis": {"title": f"mean error, {task.unit}"}}}, 170, key)
+    axis = {"title": f"mean error on held-out real trips, {task.unit}", "range": [0, 1.2 * max(errors)]}
+    charts.show({"data": [bars], "layout": {"xaxis": axis}}, 170, key)
 
 
 def _day(city: City, sample: Sample) -> None:
@@ -114,7 +116,7 @@ def _by_hour(unit: str, sides: list[tuple[Floats, Floats]]) -> None:
         "yaxis": {"title": unit, "rangemode": "tozero", "hoverformat": ".1f"},
         "hovermode": "x unified",
     }
-    charts.show({"data": lines, "layout": layout}, 230, unit)
+    charts.show({"data": lines, "layout": layout}, 250, unit)
 
 
 def _report_button(city: City, sample: Sample) -> None:

@@ -35,6 +35,7 @@ def test_a_gif_has_every_frame_and_its_lines_fade_in_as_the_noise_falls():
     states = np.stack([shaken(trips, sigma_m) for sigma_m in (2000, 100, 0)])
     noisy, middling, clean = line_share(states, trips)
     assert noisy < 0.02 < middling < clean == pytest.approx(1)
+    assert not line_share(states, trips, points_only=True).any()
     gif = Image.open(io.BytesIO(to_gif(pictures(states, trips, BOUNDS, (160, 120)), ["a", "b", "c"])))
     assert (gif.n_frames, gif.size) == (3, (160, 120))
 

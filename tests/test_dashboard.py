@@ -61,12 +61,14 @@ def test_the_slider_forges_again_in_the_same_view_and_the_address_restores_both(
     moved = visitor.settle().camera()
     assert moved["longitude"] < opening["longitude"]
 
-    least = model.sampling("diff-traj").least_steps
+    sampling = model.sampling(model.methods[0])
+    at_least = sampling.steps == sampling.least_steps
+    key, steps = ("End", sampling.most_steps) if at_least else ("Home", sampling.least_steps)
     with visitor.redrawing():
-        page.get_by_role("slider", name="Sampling steps").press("Home")
+        page.get_by_role("slider", name="Sampling steps").press(key)
     assert visitor.settle().camera() == moved
     downloaded = first_fixes(visitor.download("Download"))
-    np.testing.assert_allclose(downloaded, second_fixes(model.generate(100, steps=least, seed=3)), atol=2e-5)
+    np.testing.assert_allclose(downloaded, second_fixes(model.generate(100, steps=steps, seed=3)), atol=2e-5)
     assert np.abs(downloaded - second_fixes(model.generate(100, seed=3))).max() > 1e-4
 
     assert "Forged: 100 trips" in visitor.go("Heatmaps").map("heatmaps_map").inner_text()
@@ -88,6 +90,7 @@ def test_two_clicks_place_the_ends_and_an_impossible_request_says_why(visit):
     page = visitor.page
     page.get_by_text("Place the ends by clicking").click()
     stage = visitor.settle().map().locator(".stage")
+    stage.get_by_text("Click where trips start").wait_for()
     busy = np.argwhere(painted(visitor.pixels(), FORGED))
     y, x = np.median(busy, axis=0)
     for shift_px in (30, -70):
@@ -107,6 +110,7 @@ def test_two_clicks_place_the_ends_and_an_impossible_request_says_why(visit):
     text = page.get_by_test_id("stMain").inner_text()
     assert "8 in 10 take" in text
     assert "the real side is the whole city" in text
+    assert "Click to move the nearer end" in text
 
     page.get_by_test_id("stSidebar").get_by_test_id("stPopoverButton").click()
     with visitor.redrawing():

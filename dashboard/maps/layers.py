@@ -96,10 +96,10 @@ def dots(
     )
 
 
-def film(states: Floats, clean: Trips, colour: str) -> list[Layer]:
+def film(states: Floats, clean: Trips, colour: str, points_only: bool = False) -> list[Layer]:
     """(frames, fixes, 2) positions, of which the playback picks the frame: lines, and a dot on each fix."""
     trips = len(clean)
-    share = line_share(states, clean)
+    share = line_share(states, clean, points_only)
     shared: dict[str, Any] = {**_placed(states), "frames": len(states)}
     few = trips <= 10
     strokes = _layer(
@@ -121,7 +121,7 @@ def film(states: Floats, clean: Trips, colour: str) -> list[Layer]:
         opacity=min(1, 2 * faintness(trips)),
         size=7 if few else 2.5,
     )
-    return [strokes, fixes]
+    return [fixes] if points_only else [strokes, fixes]
 
 
 def raster(

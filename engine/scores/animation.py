@@ -30,11 +30,13 @@ def noise_label(sigma_m: float) -> str:
     return f"noise {sigma_m / 1000:.1f} km" if sigma_m >= 1000 else f"noise {sigma_m:.0f} m"
 
 
-def line_share(states: Floats, clean: Trips) -> Floats:
+def line_share(states: Floats, clean: Trips, points_only: bool = False) -> Floats:
     """(frames,) how strongly to draw the lines between fixes, from 0 to 1.
 
     Lines through noisy fixes are so long that they would cover the city, so they fade in as they shorten.
     """
+    if points_only:
+        return np.zeros(len(states))
     joined = _joined(clean)
     length_m = ground_m(states[:, :-1], states[:, 1:])[:, joined].sum(axis=1)
     share: Floats = np.minimum(1, clean.distance_m.sum() / np.maximum(length_m, 1e-9)) ** 1.5
@@ -42,7 +44,11 @@ def line_share(states: Floats, clean: Trips) -> Floats:
 
 
 def pictures(
-    states: Floats, clean: Trips, bounds: tuple[float, float, float, float], size: tuple[int, int]
+    states: Floats,
+    clean: Trips,
+    bounds: tuple[float, float, float, float],
+    size: tuple[int, int],
+    points_only: bool = False,
 ) -> list[Image.Image]:
     """A picture of each of (frames, fixes, 2) states of the `clean` trips, showing all of `bounds`."""
     west, south, east, north = bounds
@@ -51,7 +57,7 @@ def pictures(
     pixel_m = max((high_m - low_m) / size)
     steps = np.array([np.interp(np.linspace(0, 4, SHADES), range(5), channel) for channel in _GLOW.T])
     found = []
-    for state, share in zip(states, line_share(states, clean), strict=True):
+    for state, share in zip(states, line_share(states, clean, points_only), strict=True):
         xy_px = (corner.to_xy(state) - (low_m + high_m) / 2) / pixel_m * (1, -1) + np.divide(size, 2)
         # As on the map, the more trips there are, the fainter each is.
         ink = _ink(xy_px, _joined(clean), share, size) * 2.5 * len(clean) ** -0.4 * size[0] / 640

@@ -110,6 +110,9 @@ export class LinkedMap {
 
   render() {
     if (!this.scene || this.stage.clientWidth < 20 * this.scene.columns) return;
+    // deck.gl learns its canvas's size a frame late, and would draw a stretched corner until then.
+    cancelAnimationFrame(this.retry);
+    if (!this.sized()) return void (this.retry = requestAnimationFrame(() => this.render()));
     const { panels, tiles, credit } = this.scene;
     const camera = this.camera(), viewport = this.viewport();
     const dark = Number(getComputedStyle(this.root).color.match(/\d+/g)[1]) > 128;
@@ -148,6 +151,12 @@ export class LinkedMap {
     const streets = this.tilesFailed ? "Street tiles could not be fetched" : "Tiles © OpenStreetMap contributors";
     this.credit.textContent = [credit, tiles && streets].filter(Boolean).join(" · ");
     this.root.dataset.camera = JSON.stringify(camera);
+  }
+
+  sized() {
+    const { device, width, height } = this.deck;
+    const off = Math.abs(width - this.stage.clientWidth) + Math.abs(height - this.stage.clientHeight);
+    return device?.getDefaultCanvasContext().isInitialized && off <= 2;
   }
 
   /** Stamp the moment that a new scene is first drawn, for tests and benchmarks. */

@@ -9,8 +9,9 @@ const { LinkedMap } = await import("./map.js");
 
 const ARRAYS = { float32: Float32Array, uint32: Uint32Array, uint8: Uint8Array };
 
-// A WebGL context and its shaders are slow to make, so a map that leaves the page waits for the next one.
-const maps = [];
+// A WebGL context is slow to make, so the first is made while the server is still forging, and a map
+// that leaves the page waits for the next one.
+const maps = [new LinkedMap()];
 
 export function mount({ data, parentElement, setTriggerValue }) {
   let map = maps.find(({ root }) => root.parentNode === parentElement) ?? maps.find(({ root }) => !root.isConnected);
