@@ -5,6 +5,7 @@ from functools import cached_property
 from itertools import chain
 
 import numpy as np
+from numpy.typing import NDArray
 
 from trajforge.roads.network import Roads
 from trajforge.trips.arrays import Floats, Ints, offsets_of, places_in
@@ -39,6 +40,9 @@ class Graph:
                 edges += [edge[: len(edge) // 2 + 1], edge[len(edge) // 2 :]]
             elif len(edge) > 1:
                 edges.append(edge)
+        # Neighbours side by side in memory make fastmm's table quicker to build and to read.
+        places = _along_a_curve(corners).tolist()
+        edges.sort(key=lambda edge: places[edge[0]])
         points = corners[list(chain.from_iterable(edges))]
         return cls(
             roads.projection.to_xy(np.stack([points.real, points.imag], axis=1)),
@@ -62,6 +66,14 @@ class Graph:
         points = np.repeat(self.offsets[edges], counts) + places_in(counts)
         before_m = np.cumsum(self.length_m[edges]) - self.length_m[edges]
         return self.xy_m[points], self.along_m[points] + np.repeat(before_m, counts)
+
+
+def _along_a_curve(corners: NDArray[np.complex128]) -> Ints:
+    """Each corner's place on a Z-order curve through cells of about 30 m."""
+    column, row = (((axis - axis.min()) * 3000).astype(np.int64) for axis in (corners.real, corners.imag))
+    bits = np.arange(21)[:, None]
+    places: Ints = ((column >> bits & 1) << 2 * bits | (row >> bits & 1) << 2 * bits + 1).sum(axis=0)
+    return places
 
 
 def _following(start: Ints, end: Ints, vertices: int) -> Ints:

@@ -7,9 +7,9 @@ import numpy as np
 import shapely
 
 from trajforge.roads.fmm import Matcher, Route, matcher_for
-from trajforge.roads.network import Roads
+from trajforge.roads.network import Roads, nearest_on
 from trajforge.trips import Trips
-from trajforge.trips.arrays import Bools, Floats, Ints, offsets_of
+from trajforge.trips.arrays import Bools, Floats, Ints, offsets_of, places_in
 
 
 @dataclass(frozen=True)
@@ -20,17 +20,17 @@ class Rule:
     """Every fix is this near to it."""
     detour: float
     """It is at most this many times as long as the trip."""
+    stride_m: float
+    """How far apart the fixes that steer the first try may be."""
 
 
-SCORING = Rule(radius_m=50, detour=1.3)
-SNAPPING = Rule(radius_m=150, detour=2.0)
+SCORING = Rule(radius_m=50, detour=1.3, stride_m=500)
+SNAPPING = Rule(radius_m=150, detour=2.0, stride_m=0)
 
-ATTEMPTS = ((30.0, 20.0), (0.0, 200.0), (90.0, 40.0), (30.0, 100.0))
-"""(least spacing of the fixes that steer the route, GPS error), in metres, tried in turn.
-
-The fixes of a waiting car wander, and a route through each of them loops round the block (Newson and Krumm,
-2009). Those passed over still have to meet the rule. A large GPS error prefers a direct route to a near one.
-"""
+WANDER_M = 30.0
+"""A waiting car's fixes wander, and a route through each loops round the block (Newson and Krumm, 2009)."""
+NEAR_M, DIRECT_M = 20.0, 200.0
+"""GPS errors for fastmm to assume. The large one prefers a direct route to a near one."""
 
 
 class Outcome(IntEnum):
@@ -75,7 +75,7 @@ class Matches:
 def match(trips: Trips, roads: Roads, rule: Rule = SCORING) -> Matches:
     """Put each trip on one connected route that honours one-way streets and meets the rule."""
     xy_m = roads.projection.to_xy(trips.lonlat)
-    lonlat, trouble = trips.lonlat.copy(), np.full((len(trips), 2), np.nan)
+    trouble = np.full((len(trips), 2), np.nan)
     outcomes = np.full(len(trips), Outcome.MATCHED, dtype=np.int64)
     stray = np.flatnonzero(~roads.near(trips.lonlat, rule.radius_m))
     strayed, first = np.unique(trips.trip_of_fix[stray], return_index=True)
@@ -88,7 +88,7 @@ def match(trips: Trips, roads: Roads, rule: Rule = SCORING) -> Matches:
         fixes = slice(trips.offsets[trip], trips.offsets[trip + 1])
         found = _search(matcher, xy_m[fixes], rule)
         if isinstance(found, Route):
-            lonlat[fixes] = roads.projection.to_lonlat(found.at(found.fixes_m))
+            xy_m[fixes] = found.at(found.fixes_m)
             path, along_m = found.driven()
             paths.append(path)
             times.append(np.interp(along_m, found.fixes_m, trips.time_s[fixes]))
@@ -101,6 +101,8 @@ def match(trips: Trips, roads: Roads, rule: Rule = SCORING) -> Matches:
         offsets=offsets_of(np.array([len(path) for path in paths[1:]], dtype=np.int64)),
         snapped=True,
     )
+    moved = np.repeat(outcomes == Outcome.MATCHED, trips.counts)[:, None]
+    lonlat = np.where(moved, roads.projection.to_lonlat(xy_m), trips.lonlat)
     outcomes[~roads.covers(trips)] = Outcome.OUTSIDE
     return Matches(outcomes, trouble, lonlat, routes)
 
@@ -118,46 +120,77 @@ def _reach_m(trips: Trips) -> int:
 
 
 def _search(matcher: Matcher, xy_m: Floats, rule: Rule) -> Route | tuple[Outcome, int]:
-    """A route that meets the rule; or why the first attempt failed, and at which fix."""
-    step_m = np.linalg.norm(np.diff(xy_m, axis=0, prepend=xy_m[:1]), axis=1)
-    failures = []
-    for spacing_m, gps_error_m in ATTEMPTS:
-        kept = _spaced(xy_m, spacing_m)
+    """A route that meets the rule; or why there is none, and at which fix.
+
+    Each fix costs fastmm time, so only some steer the route, and more join them where it goes wrong.
+    """
+    along_m = np.cumsum(np.linalg.norm(np.diff(xy_m, axis=0, prepend=xy_m[:1]), axis=1))
+    moving = _spaced(xy_m)
+    kept, gps_error_m = _thinned(moving, along_m, rule.stride_m), NEAR_M
+    while True:
         found = matcher.route(xy_m[kept], rule.radius_m, gps_error_m)
+        tried = len(kept), gps_error_m
         if not isinstance(found, Route):
-            failures.append((Outcome.NO_ROUTE, int(kept[found])))
-            continue
-        route = _placing_all(found, xy_m, kept)
-        if route.fixes_m[-1] - route.fixes_m[0] > rule.detour * step_m.sum():
-            extra_m = np.diff(route.fixes_m, prepend=route.fixes_m[0]) - step_m
-            failures.append((Outcome.DETOUR, int(np.argmax(extra_m))))
-            continue
-        # A fix that is near its own place on the route is near the route; any other is measured.
-        unsure = np.flatnonzero(np.linalg.norm(route.at(route.fixes_m) - xy_m, axis=1) > rule.radius_m)
-        if len(unsure):
-            gaps_m = shapely.distance(shapely.points(xy_m[unsure]), shapely.linestrings(route.driven()[0]))
-            if gaps_m.max() > rule.radius_m:
-                failures.append((Outcome.NO_ROUTE, int(unsure[np.argmax(gaps_m)])))
-                continue
-        return route
-    return failures[0]
+            outcome, fix = Outcome.NO_ROUTE, kept[found]
+            joining = moving[(moving > kept[found - 1]) & (moving < fix)]
+        elif found.fixes_m[-1] - found.fixes_m[0] > rule.detour * along_m[-1]:
+            worst = np.argmax(np.diff(found.fixes_m - along_m[kept]))
+            outcome, fix = Outcome.DETOUR, kept[worst + 1]
+            if gps_error_m == DIRECT_M:
+                return outcome, int(fix)
+            joining, gps_error_m = moving[(moving > kept[worst]) & (moving < fix)], DIRECT_M
+        else:
+            route = _placing_all(found, xy_m, kept)
+            joining = _strays(route, xy_m, rule.radius_m)
+            if not len(joining):
+                return route
+            outcome, fix = Outcome.NO_ROUTE, joining[0]
+        kept = np.union1d(kept, joining)
+        if (len(kept), gps_error_m) == tried:
+            return outcome, int(fix)
 
 
-def _spaced(xy_m: Floats, spacing_m: float) -> Ints:
-    """The first fix, each one that is `spacing_m` from the last one taken, and the last."""
+def _spaced(xy_m: Floats) -> Ints:
+    """The first fix, each one that is WANDER_M from the last one taken, and the last."""
     points = (xy_m @ np.array([1, 1j])).tolist()
     kept = [0]
     for fix in range(1, len(points) - 1):
-        if abs(points[fix] - points[kept[-1]]) >= spacing_m:
+        if abs(points[fix] - points[kept[-1]]) >= WANDER_M:
             kept.append(fix)
     return np.array([*kept, len(points) - 1])
 
 
+def _thinned(fixes: Ints, along_m: Floats, stride_m: float) -> Ints:
+    """As few of these fixes as leave no more than `stride_m` between two, where they allow it."""
+    at_m, kept = along_m[fixes].tolist(), [0]
+    for place in range(1, len(fixes) - 1):
+        if at_m[place + 1] - at_m[kept[-1]] > stride_m:
+            kept.append(place)
+    return fixes[[*kept, len(fixes) - 1]]
+
+
 def _placing_all(route: Route, xy_m: Floats, kept: Ints) -> Route:
-    """The route with a place for every fix: one that was passed over goes between its neighbours' places."""
+    """The route with a place for every fix: the nearest between those of the steering fixes around it."""
+    path_m, along_m = route.driven()
     before = np.searchsorted(kept, np.arange(len(xy_m)), side="right") - 1
     start_m, end_m = route.fixes_m[before], route.fixes_m[np.minimum(before + 1, len(kept) - 1)]
-    ahead_m = np.minimum(end_m - start_m, np.linalg.norm(xy_m - xy_m[kept[before]], axis=1) * 1.5)
-    options_m = start_m[:, None] + ahead_m[:, None] * np.linspace(0, 1, 16)
-    nearest = np.square(route.at(options_m) - xy_m[:, None]).sum(axis=2).argmin(axis=1)
-    return replace(route, fixes_m=np.maximum.accumulate(options_m[np.arange(len(xy_m)), nearest]))
+    # Each fix is paired with the route's segments in its stretch, and with no others.
+    first, last = np.searchsorted(along_m[1:-1], [start_m, end_m])
+    counts = last - first + 1
+    fix, segment = np.repeat(np.arange(len(xy_m)), counts), np.repeat(first, counts) + places_in(counts)
+    feet_m = nearest_on(np.stack([path_m[segment], path_m[segment + 1]], axis=1), xy_m[fix])
+    gaps_m = np.linalg.norm(feet_m - xy_m[fix], axis=1)
+    best = np.lexsort((gaps_m.round(2), fix))[offsets_of(counts)[:-1]]
+    places_m = along_m[segment[best]] + np.linalg.norm(feet_m[best] - path_m[segment[best]], axis=1)
+    places_m = places_m.clip(start_m, end_m)
+    places_m[kept] = route.fixes_m
+    return replace(route, fixes_m=np.maximum.accumulate(places_m))
+
+
+def _strays(route: Route, xy_m: Floats, radius_m: float) -> Ints:
+    """The fixes further than `radius_m` from the route. One near its own place on it need not be measured."""
+    unsure = np.flatnonzero(np.linalg.norm(route.at(route.fixes_m) - xy_m, axis=1) > radius_m)
+    if not len(unsure):
+        return unsure
+    gaps_m = shapely.distance(shapely.points(xy_m[unsure]), shapely.linestrings(route.driven()[0]))
+    return unsure[gaps_m > radius_m]

@@ -8,6 +8,8 @@ from trajforge.trips import Trips
 
 POINT_M = 15.0
 TRIP_M = 30.0
+MOST_MATCHED = 2000
+"""The match rate is of a random sample of at most so many trips, good to two percentage points."""
 
 
 def road_scores(trips: Trips, roads: Roads, match: bool = True) -> dict[str, float]:
@@ -27,5 +29,5 @@ def road_scores(trips: Trips, roads: Roads, match: bool = True) -> dict[str, flo
     if match:
         from trajforge.roads import matching
 
-        scores["match_rate"] = matching.match(trips, roads).rate
+        scores["match_rate"] = matching.match(trips.sample(MOST_MATCHED), roads).rate
     return scores
