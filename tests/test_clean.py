@@ -11,6 +11,7 @@ from sheets import assert_same, fix_rows
 from trajforge import InputError, Trips, read_trips
 from trajforge.trips import Projection, blocks, clean
 from trajforge.trips.overview import overview
+from trajforge.trips.write import FORMATS
 
 PORTO = Projection(-8.61, 41.15)
 
@@ -80,6 +81,18 @@ def test_a_slow_logger_among_fast_ones_is_not_cut_to_pieces():
     assert len(read_trips(pd.concat([driving(5 * fast, fast), driving(5 * slow, slow, name=2)]))) == 2
 
 
+def test_a_logger_that_changes_its_rate_keeps_its_slow_hours():
+    seconds = np.r_[0:3000:300, 3000:6000:5]
+    assert read_trips(driving(5 * seconds, seconds)).distance_m == pytest.approx([5 * seconds[-1]], rel=1e-3)
+
+
+def test_ids_that_each_hold_many_trips_count_as_people():
+    city = grid_city(12)
+    rows = fix_rows(replace(city, time_s=city.time_s + 86400 * city.trip_of_fix))
+    assert read_trips(rows).people is None
+    assert read_trips(rows.assign(trip_id=rows.trip_id // 4)).people.tolist() == [0] * 4 + [1] * 4 + [2] * 4
+
+
 def test_short_trips_count_and_standing_still_does_not():
     rows = [driving([0, 400], name=1), driving([0], name=2), driving([0, 5, 2, 9], name=3)]
     trips = read_trips(pd.concat(rows))
@@ -144,6 +157,18 @@ def test_cleaning_any_tracks_keeps_its_promises_in_any_order_of_rows(seed):
     assert trips.step_m.max() <= 50 * 1.5 * cadence_s
     assert len(set(trips.ids)) == len(trips)
     assert_same(read_trips(rows.sample(frac=1, random_state=0)), trips)
+
+
+@settings(max_examples=18, deadline=None, derandomize=True, database=None)
+@given(st.integers(0, 10**6), st.sampled_from([each.suffix for each in FORMATS.values()]))
+def test_writing_and_cleaning_give_the_same_in_either_order(tmp_path_factory, seed, suffix):
+    rows, path = messy_tracks(seed).round(6), tmp_path_factory.getbasetemp() / f"messy{suffix}"
+    trips = read_trips(rows)
+    read_trips(rows, clean=False).write(path)
+    assert_same(read_trips(path), trips)
+    trips.write(path)
+    back = read_trips(path, clean=False)
+    assert_same(back[np.argsort(back.departure_s)], trips[np.argsort(trips.departure_s)], degrees=6e-7)
 
 
 def test_the_size_of_a_block_changes_nothing(monkeypatch):

@@ -53,6 +53,12 @@ SAME = {
     "a title": "Fleet export, July\n\n" + CSV,
     "a title from a spreadsheet": "Fleet export,,,\n,,,\n" + CSV,
     "empty rows": CSV.replace("\n3,", "\n\n,,,\n3,") + "\n\n",
+    "a title wider than the table": "a, b, c, d, e, f\n" + CSV,
+    "remarks above and below": "# Exported\n# by the depot\n" + CSV + "(217 rows affected)\n",
+    "a line of spaces": CSV.replace("\n3,", "\n   \n3,", 1),
+    "mixed line ends": CSV.replace("\n3,", "\r\n3,"),
+    "a line break in a remark": ROWS.assign(remark="left at\nthe gate"),
+    "full-width digits": ROWS.assign(lat=ROWS.lat.astype(str).str.replace("4", "４")),
     "shuffled": ROWS.sample(frac=1, random_state=0),
     "other names in another order": ROWS.set_axis(["Trip ID", "TIME", "lng", "Latitude (°)"], axis=1).iloc[
         :, ::-1
@@ -70,6 +76,7 @@ SAME = {
     "day first": timed(in_zone("UTC", "%d/%m/%Y %T")),
     "month first, with AM and PM": timed(in_zone("UTC", "%m/%d/%y %I:%M:%S %p")),
     "month by name": timed(in_zone("UTC", "%d-%b-%Y %T")),
+    "JavaScript's dates": timed(in_zone("Europe/Rome", "%a %b %d %Y %T GMT%z (Summer Time)")),
     "packed digits": timed(in_zone("UTC", "%Y%m%d%H%M%S")),
     "date and time apart": timed(in_zone("UTC", "%T")).assign(Date=in_zone("UTC", "%d.%m.%Y")),
     "repeated rows": pd.concat([ROWS, ROWS[::3]]),
@@ -80,6 +87,7 @@ SAME = {
     "spikes at a good fix's time": pd.concat([ROWS[2::7].assign(lon=-9.5), ROWS]),
     "longitudes of 0 to 360": ROWS.assign(lon=ROWS.lon + 360),
     "a row a trip": porto_rows(CITY),
+    "a row a trip, with its origin": porto_rows(CITY).assign(lon=CITY.origins[:, 0], lat=CITY.origins[:, 1]),
 }
 
 
@@ -92,6 +100,11 @@ EARLY = timed((UTC - pd.Timedelta(days=18)).dt.strftime("%d/%m/%Y %T"))
 UTM = Transformer.from_crs(4326, 32629, always_xy=True).transform(ROWS.lon, ROWS.lat)
 REFUSED = {
     "day-first or month-first.*--date-order": EARLY,
+    "the month or the year.*--date-order": timed(in_zone("UTC", "%y-%m-%d %T")),
+    "spreadsheet's day numbers": timed(ROWS.timestamp / 86400 + 25569),
+    "1899.*have no date": timed(in_zone("UTC", "1899-12-30 %T")),
+    "not UTF-8": ROWS.assign(driver="José").to_csv(index=False).encode("latin-1"),
+    "end cut off": porto_rows(CITY).to_csv(index=False)[:-30],
     "not degrees.*--crs": ROWS.assign(lon=UTM[0], lat=UTM[1]),
     "swapped.*far from any road.*--columns": ROWS.assign(lon=ROWS.lat, lat=ROWS.lon),
     "swapped.*--columns": ROWS.assign(lon=ROWS.lat, lat=ROWS.lon + 120),
@@ -123,6 +136,8 @@ def test_the_options_that_messages_name_settle_it(read):
     assert_same(read(ROWS.assign(lon=ROWS.lat, lat=ROWS.lon), columns="lon=lat,lat=lon"), CITY)
     assert_same(read(porto_rows(CITY).rename(columns={"POLYLINE": "path"}), interval_s=15), CITY)
     assert_same(read(ROWS.set_axis(list("甲乙丙丁"), axis=1), columns="id,time,lon,lat"), CITY)
+    assert_same(read(timed(in_zone("UTC", "%y-%m-%d %T")), date_order="ymd"), CITY)
+    assert_same(read(ROWS.assign(end="").to_csv(index=False, header=False), columns="id,time,lon,lat"), CITY)
     headless = ROWS.assign(free=1)[["lat", "lon", "free", "timestamp", "trip_id"]]
     assert_same(read(headless.to_csv(index=False, header=False, sep=" "), columns="lat,lon,-,time,id"), CITY)
 
@@ -135,6 +150,22 @@ def test_the_options_that_messages_name_settle_it(read):
 def test_a_wrong_option_is_named(options, read):
     with pytest.raises(InputError, match=f"--{next(iter(options))}"):
         read(CSV, **options)
+
+
+def test_a_quote_left_open_far_down_loses_no_rows_unnoticed(read):
+    rows = ROWS.assign(remark="ok").to_csv(index=False, header=False)
+    with pytest.raises(InputError, match=r"quote before '5 in.* is not closed"):
+        read(rows * 200 + rows.replace("ok", '"5 in', 1), columns="id,time,lon,lat,-")
+
+
+def test_a_row_that_is_cut_short_is_counted(read):
+    assert read(CSV[:-12]).dropped == {"fixes with no position": 1}
+
+
+def test_what_had_to_be_assumed_is_in_the_overview(read):
+    rows = timed(in_zone("UTC", "%d/%m/%y %T")).rename(columns={"trip_id": "Fahrt"})
+    notes = dict(overview(read(rows)).rows())["Notes"]
+    assert all(words in notes for words in ("one of Fahrt tells trips", "taken as UTC", "--date-order ymd"))
 
 
 def test_a_late_date_settles_the_order_of_earlier_batches(read, monkeypatch):
@@ -196,6 +227,13 @@ def test_points_in_a_geo_file_with_its_own_system(suffix, tmp_path):
         for part in tmp_path.glob("fixes.*"):
             archive.write(part, f"export/{part.name}")
     assert_same(read_trips(tmp_path / "packed.zip"), CITY)
+
+
+def test_a_geopackage_with_a_layer_a_day(tmp_path):
+    points = gpd.GeoDataFrame(ROWS.iloc[:, :2], geometry=gpd.points_from_xy(ROWS.lon, ROWS.lat), crs=4326)
+    for layer, part in {"depots": points[["geometry"]], "mon": points[:99], "tue": points[99:]}.items():
+        part.to_file(tmp_path / "week.gpkg", layer=layer)
+    assert_same(read_trips(tmp_path / "week.gpkg"), CITY)
 
 
 def test_geojson_from_a_gpx_converter(read):

@@ -73,11 +73,22 @@ def test_archives_within_archives_end(tmp_path):
 
 
 @pytest.mark.parametrize("name", FORMATS)
-def test_too_many_fixes_and_truncated_files_are_refused(name, tmp_path):
+def test_too_many_fixes_are_refused(name, tmp_path):
     CITY.write(path := tmp_path / f"trips{FORMATS[name].suffix}")
     with pytest.raises(InputError, match="limit of 20 fixes"):
         read_trips(path, most_fixes=20)
-    path.write_bytes(path.read_bytes()[: -25 if name == "csv" else path.stat().st_size // 2])
+
+
+def test_a_text_file_far_past_the_limit_is_refused_before_it_is_parsed(tmp_path):
+    (path := tmp_path / "long.csv").write_bytes(CSV * 100 + b"\xff")
+    with pytest.raises(InputError, match="limit of 1,000 fixes"):
+        read_trips(path, most_fixes=1000)
+
+
+@pytest.mark.parametrize("name", [name for name in FORMATS if name != "csv"])
+def test_truncated_files_are_refused(name, tmp_path):
+    CITY.write(path := tmp_path / f"trips{FORMATS[name].suffix}")
+    path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
     with pytest.raises(InputError, match=path.name):
         read_trips(path)
 

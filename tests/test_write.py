@@ -2,6 +2,8 @@ import csv
 import json
 import shutil
 import subprocess
+import sys
+from contextlib import contextmanager
 from dataclasses import replace
 
 import numpy as np
@@ -88,11 +90,18 @@ def test_kepler_positions_carry_their_time():
 
 
 @pytest.mark.skipif(not shutil.which("ogrinfo"), reason="GDAL's programs are not installed")
-@pytest.mark.parametrize(("name", "layer"), [("geojson", "trips"), ("gpkg", "trips"), ("gpx", "tracks")])
+@pytest.mark.parametrize(
+    ("name", "layer"),
+    [("geojson", "trips"), ("kepler.geojson", "trips.kepler"), ("gpkg", "trips"), ("gpx", "tracks")],
+)
 def test_gdal_opens_exports(name, layer, tmp_path):
-    CITY.write(path := tmp_path / f"trips.{name}")
-    shown = subprocess.run(["ogrinfo", "-so", path, layer], capture_output=True, text=True, check=True)
+    replace(CITY, ids=np.array([f'={n}<b>"é"' for n in CITY.ids], dtype=object)).write(
+        path := tmp_path / f"trips.{name}"
+    )
+    shown = subprocess.run(["ogrinfo", path, layer], capture_output=True, text=True, check=True)
     assert "Feature Count: 30" in shown.stdout
+    assert '(String) = =29<b>"é"' in shown.stdout
+    assert "({} {}".format(*CITY.origins[-1]) in shown.stdout
     assert not shown.stderr
 
 
@@ -103,19 +112,52 @@ def test_a_geodataframe_goes_there_and_back_in_any_system():
     assert_same(read_trips(frame.to_crs(3857)), CITY)
 
 
+@contextmanager
+def room_for(size):
+    """The system refuses to let a file grow past `size` bytes, as a full disk does."""
+    resource = pytest.importorskip("resource")
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (size, limits[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+
+
 @every_format
-def test_a_failed_export_leaves_the_old_file(name, tmp_path):
-    path = tmp_path / f"trips{FORMATS[name].suffix}"
-    path.write_text("old")
-
-    def batches():
-        yield CITY
-        raise OSError(28, "No space left on device")
-
-    with pytest.raises(RequestError, match="No space left"):
-        write_trips(batches(), path)
-    assert path.read_text() == "old"
+@pytest.mark.parametrize("share", [0.1, 0.6, 0.999])
+def test_a_full_disk_is_named_and_leaves_the_old_file(name, share, tmp_path):
+    write_trips([CITY] * 5, path := tmp_path / f"trips{FORMATS[name].suffix}")
+    old = path.read_bytes()
+    with pytest.raises(RequestError, match="was not written"), room_for(int(share * len(old))):
+        write_trips([CITY] * 5, path)
+    assert path.read_bytes() == old
     assert list(tmp_path.iterdir()) == [path]
+
+
+HALF_AN_EXPORT = """
+import sys
+from trajforge import read_trips
+from trajforge.trips.write import write_trips
+
+def batches():
+    yield read_trips(sys.argv[1])[:5]
+    print("writing", flush=True)
+    input()
+
+write_trips(batches(), sys.argv[1])
+"""
+
+
+def test_a_kill_during_an_export_leaves_the_old_file(tmp_path):
+    CITY.write(path := tmp_path / "trips.csv")
+    command = [sys.executable, "-c", HALF_AN_EXPORT, path]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as export:
+        assert export.stdout.readline() == "writing\n"
+        export.kill()
+    assert_same(read_trips(path), CITY)
+    # The hidden draft is not taken for trips either.
+    assert not read_trips(tmp_path).dropped
 
 
 def test_an_unknown_format_is_refused_before_any_trip_is_asked_for(tmp_path):

@@ -26,12 +26,18 @@ def text(column: Column) -> Column:
     return pc.utf8_trim_whitespace(column.cast(pa.large_string()).fill_null(""))
 
 
+def plain(column: Column) -> Column:
+    """`text`, with no-break spaces and full-width digits as ordinary ones."""
+    cells = text(column)
+    return cells if pc.all(pc.string_is_ascii(cells)).as_py() else pc.utf8_normalize(cells, "NFKC")
+
+
 def numbers(column: Column) -> Floats:
     """NaN where a cell is no number. A comma is a decimal comma."""
     try:
         return np.asarray(column.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False))
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
-        cells = pc.replace_substring(pc.replace_substring(text(column), ",", "."), "−", "-")
+        cells = pc.replace_substring(pc.replace_substring(plain(column), ",", "."), "−", "-")
     numeric = pc.match_substring_regex(cells, r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$")
     return np.asarray(pc.if_else(numeric, cells, None).cast(pa.float64()).to_numpy(zero_copy_only=False))
 

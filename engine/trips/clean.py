@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 
 from trajforge.errors import InputError
 from trajforge.trips import cuts
@@ -12,6 +13,7 @@ from trajforge.trips.blocks import blocks_of, cut_at, distinct_ids, with_fixes
 from trajforge.trips.cadence import cadence_of, regular_steps_s, resampled
 from trajforge.trips.coordinates import at_null_island, on_earth
 from trajforge.trips.core import Trips
+from trajforge.trips.crowd import CROWD
 from trajforge.trips.extent import in_the_city
 from trajforge.trips.options import Box
 from trajforge.trips.projection import ground_m
@@ -28,7 +30,7 @@ def cleaned(tracks: Trips, box: Box | None = None, cadence_s: float | None = Non
     steps_s = regular_steps_s(tracks)
     cadence_s = cadence_s or cadence_of(steps_s)
     usual_s = float(np.quantile(steps_s, 0.9))
-    notes, track_count = list(tracks.notes), len(tracks)
+    notes, track_count, fix_count = list(tracks.notes), len(tracks), len(tracks.time_s)
     parts = []
     for block in blocks_of(tracks):
         sound = _sound_fixes(block, dropped)
@@ -40,19 +42,36 @@ def cleaned(tracks: Trips, box: Box | None = None, cadence_s: float | None = Non
                 parts.append(resampled(found, cadence_s))
     if not parts:
         causes = "; ".join(f"{count:,} {cause}" for cause, count in (+dropped).most_common())
-        raise InputError(f"No trip is left after cleaning. Dropped: {causes}.")
+        raise InputError(
+            f"No trip is left after cleaning. Dropped: {causes}. Check --columns, --crs and --bbox."
+        )
     del tracks, block, sound
     trips = Trips.concat(parts)
     del parts
     if not box:
         trips = _keep(trips, in_the_city(trips), "trips that go far from the city", dropped)
     if trips.people is None and len(trips) > 2 * track_count:
+        trips = _with_ids_as_people(trips, notes)
+    if (faulty := dropped["fixes in a spike"] + dropped["fixes cut off by a jump"]) > fix_count / 4:
         notes.append(
-            "Each id holds many trips. If it is a person or a vehicle, call it `person` in --columns, "
-            "so that the places only they visit are protected."
+            f"{faulty / fix_count:.0%} of the fixes jump about, as from a faulty receiver or from vehicles "
+            "that share an id. Look at the trips that are left before you train on them."
         )
     ids = distinct_ids(trips.ids)
     return replace(trips, ids=ids, kind="cleaned", dropped=dict(+dropped), notes=tuple(notes))
+
+
+def _with_ids_as_people(trips: Trips, notes: list[str]) -> Trips:
+    """Days of tracking under one id: unless they count as one person, their home would pass for a crowd's."""
+    people, names = pd.factorize(trips.ids)
+    if len(names) < CROWD:
+        notes.append(
+            "The data does not say whose trips these are. If they are of one or two people, a model would "
+            "give their places away; if a column tells people apart, name it with --columns person=NAME."
+        )
+        return trips
+    notes.append("Each id holds many trips, so it was taken as a person or vehicle, for their privacy.")
+    return replace(trips, people=people.astype(np.int64))
 
 
 def _drop(tracks: Trips, bad: Bools, cause: str, dropped: Counter[str]) -> Trips:
@@ -80,7 +99,8 @@ def _require_one_vehicle(tracks: Trips) -> None:
     if jumps > max(50, 0.4 * len(tracks.time_s)):
         raise InputError(
             "Most fixes are impossibly far from the one before, as when several vehicles share one id "
-            "or have none. Name the column that tells them apart with --columns, like id=NAME or person=NAME."
+            "or have none. Name the column that tells them apart with --columns, like id=NAME or "
+            "person=NAME. If the coordinates are not degrees, give their system with --crs."
         )
 
 

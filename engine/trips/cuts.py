@@ -18,6 +18,7 @@ STOP_S = 600.0
 STOP_M = 100.0
 _DASH_M_S = 30.0
 _LONGEST_SPIKE = 3
+_SLOWER_RATE_STEPS = 5
 _LEAST_GAP_S, _MOST_GAP_S = 90.0, 660.0
 
 
@@ -73,7 +74,12 @@ def gaps(tracks: Trips, usual_s: float) -> Bools:
     longest_s = np.clip(3 * np.maximum(own_s, usual_s), _LEAST_GAP_S, _MOST_GAP_S)
     # Many loggers fall silent at a red light, and no way is lost then.
     waited = (seconds < STOP_S) & (tracks.step_m < STOP_M / 2)
-    return (seconds > np.repeat(longest_s, tracks.counts)) & ~waited
+    silent = seconds > np.repeat(longest_s, tracks.counts)
+    # Silence after silence is a logger that has been set to a slower rate.
+    run = np.cumsum(~(silent & regular))
+    slower = silent & regular & (np.bincount(run)[run] > _SLOWER_RATE_STEPS)
+    gap: Bools = silent & ~waited & ~slower
+    return gap
 
 
 def stops(tracks: Trips, starts: Bools) -> Bools:

@@ -20,6 +20,7 @@ from trajforge.trips.tables import Table
 from trajforge.trips.times import Clock
 
 PORTO_INTERVAL_S = 15.0
+_SURELY_LINES = ("polyline", "linestring")
 
 
 @dataclass(frozen=True)
@@ -70,6 +71,8 @@ class TableReader:
                 time_s, again_s = self._point_times(cells, lines)
                 if not rows_before and header.get("id") == "id" and self._numbers_rows(cells["id"]):
                     del columns["id"], cells["id"]
+                if not rows_before and not columns.keys() & {"id", "person"}:
+                    self._note_no_ids(columns)
             rows_before += len(batch)
             track, ids, people = self._tracks(cells, len(batch))
             if lines:
@@ -84,6 +87,14 @@ class TableReader:
     def _numbers_rows(self, ids: Column) -> bool:
         """A database's `id`, different on every row, names no trip."""
         return not self.one_of_several and 1 < len(ids) - ids.null_count == pc.count_distinct(ids).as_py()
+
+    def _note_no_ids(self, columns: Columns) -> None:
+        unused = [name[:30] for at, name in enumerate(self.table.names) if at not in columns.values()]
+        if unused and not self.options.columns:
+            self.notes.append(
+                "No column of ids was found, so a file was taken as one vehicle's track. If one of "
+                f"{', '.join(unused[:8])} tells trips or vehicles apart, name it with --columns id=NAME."
+            )
 
     def _point_times(self, cells: Cells, points: Lines | None) -> tuple[Floats, Floats | None]:
         if points and points.measures is not None:
@@ -130,7 +141,8 @@ class TableReader:
                 "like end=NAME, duration=NAME or times=NAME."
             )
         self.notes.append("Each line's vertices were taken to be evenly spaced in time.")
-        return np.where(duration_s >= 0, duration_s, np.nan) / np.maximum(counts - 1, 1)
+        sound = np.isfinite(duration_s) & (duration_s >= 0)
+        return np.where(sound, duration_s, np.nan) / np.maximum(counts - 1, 1)
 
     def _tracks(self, cells: Cells, rows: int) -> tuple[NDArray[np.int32], Column, Column]:
         """A track is an id of a person: two vehicles may each have a trip 1."""
@@ -153,11 +165,12 @@ class TableReader:
 
 
 def columns_of(table: Table, options: Options) -> Columns:
-    """The roles that are used. A geo file's geometry wins over columns of coordinates, and they over text."""
+    """The roles that are used. Geometry wins over columns of coordinates, and they over a `route` or such."""
     columns = find_columns(table.names, options.columns)
     if "lon" in columns and "lat" in columns:
-        by_geometry = "line" in columns and table.crs and "lon" not in str(options.columns)
-        unused = ("lon", "lat") if by_geometry else ("line", "times", "end", "duration")
+        is_line = "line" in columns and (table.crs or table.names[columns["line"]].lower() in _SURELY_LINES)
+        by_line = is_line and "lon" not in str(options.columns)
+        unused = ("lon", "lat") if by_line else ("line", "times", "end", "duration")
         return {role: place for role, place in columns.items() if role not in unused}
     return columns
 

@@ -29,7 +29,7 @@ _READERS = {
 }
 _MALFORMED = (
     *(duckdb.Error, pa.ArrowException, sqlite3.Error, BadZipFile, zlib.error),
-    *(OSError, SyntaxError, ValueError, RecursionError),
+    *(OSError, SyntaxError, KeyError, ValueError, RecursionError),
 )
 
 
@@ -50,6 +50,10 @@ def blamed_on(file: File) -> Iterator[None]:
     except InputError as error:
         raise type(error)(f"{file.name}: {error}") from None
     except _MALFORMED as error:
+        if "utf-8 encoded" in str(error):
+            raise InputError(
+                f"{file.name} cannot be read: it is not UTF-8 text. Save it as CSV UTF-8."
+            ) from None
         # DuckDB follows its first lines with a page of advice on its own options.
         lines = str(error).replace(str(file.path.resolve()), str(file.name)).split("Possible")[0].splitlines()
         cause = " ".join(line.strip()[:160] for line in lines[:4] if line.strip())

@@ -10,7 +10,7 @@ import sqlite3
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing
-from itertools import chain
+from itertools import chain, islice
 from typing import Any
 from xml.etree.ElementTree import iterparse
 
@@ -100,7 +100,7 @@ def shapefile_table(file: File, options: Options) -> Table:
 
 
 def geopackage_table(file: File, options: Options) -> Table:
-    """The first layer that has times. Only stored tables count: a view or a virtual table could do anything."""
+    """The first layer that has times, and those like it. Only stored tables: a view could do anything."""
     uri = f"{file.path.resolve().as_uri()}?mode=ro"
     with closing(sqlite3.connect(uri, uri=True)) as database:
         stored = {name for (name,) in database.execute("select name from sqlite_master where rootpage > 0")}
@@ -122,13 +122,14 @@ def geopackage_table(file: File, options: Options) -> Table:
         layers, key=lambda layer: not by_usual_names(fields[layer[0]]).keys() & {"time", "times", "date"}
     )
     names = [name for name in fields[layer] if name not in (geometry, "fid")]
+    alike = [_quoted(each) for each, _, its in layers if (fields[each], its) == (fields[layer], system)]
 
     def batches() -> Iterator[Any]:
-        *listed, source = ('"' + name.replace('"', '""') + '"' for name in (*names, geometry, layer))
+        listed = ", ".join(map(_quoted, (*names, geometry)))
         size = 0
         with closing(sqlite3.connect(uri, uri=True)) as database:
-            cursor = database.execute(f"select {', '.join(listed)} from {source}")
-            while rows := cursor.fetchmany(ROWS_OF_LINES):
+            cursor = chain.from_iterable(database.execute(f"select {listed} from {each}") for each in alike)
+            while rows := list(islice(cursor, ROWS_OF_LINES)):
                 frame = pd.DataFrame([(*row[:-1], _wkb(row[-1])) for row in rows], dtype=object)
                 table = table_of(frame)
                 options.allow_bytes(size := size + table.nbytes)
@@ -138,6 +139,10 @@ def geopackage_table(file: File, options: Options) -> Table:
     return Table(
         [*names, "geometry"], batches(), "EPSG:4326" if undefined else stated_system(system, options)
     )
+
+
+def _quoted(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
 
 
 def _wkb(blob: object) -> bytes | None:

@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from trajforge.errors import InputError
 from trajforge.trips.arrays import Floats, Ints, offsets_of, places_in
-from trajforge.trips.cells import Column, is_list, is_text, numbers, text
+from trajforge.trips.cells import Column, is_list, is_text, numbers, plain
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ def lines_of(column: Column) -> Lines:
         return _nested(column)
     if not is_text(column) and not pa.types.is_null(column.type):
         return _well_known(column)
-    cells = text(column)
+    cells = plain(column)
     some = pa.concat_arrays([cells.filter(pc.not_equal(cells, ""))[:20]])
 
     def look_like(pattern: str) -> bool:

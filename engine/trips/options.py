@@ -25,7 +25,7 @@ class Reading(TypedDict, total=False):
     timezone: str | None
     """The IANA zone of times written without one; UTC by default."""
     date_order: str | None
-    """`dmy` or `mdy`, for dates that could be either."""
+    """`dmy`, `mdy` or `ymd`, for dates that could be more than one."""
     interval_s: float | None
     """Seconds between the vertices of lines that have only a departure time."""
     most_bytes: int
@@ -46,8 +46,8 @@ class Options:
     most_fixes: int = MOST_FIXES
 
     def __post_init__(self) -> None:
-        if self.date_order not in (None, "dmy", "mdy"):
-            raise InputError(f"--date-order is dmy or mdy; got {self.date_order!r}.")
+        if self.date_order not in (None, "dmy", "mdy", "ymd"):
+            raise InputError(f"--date-order is dmy, mdy or ymd; got {self.date_order!r}.")
         if self.interval_s is not None and not 0 < self.interval_s < np.inf:
             raise InputError(f"--interval-s is a positive number of seconds; got {self.interval_s}.")
         if self.crs is not None and not re.fullmatch(r"(?i)((EPSG|ESRI):)?\d+|gcj-?02", str(self.crs)):

@@ -33,7 +33,7 @@ class Overview:
         return asdict(self) | {"bounds": list(self.bounds), "notes": list(self.notes)}
 
     def rows(self) -> list[tuple[str, str]]:
-        """Labels and values, for a table."""
+        """Labels and values, for a table. A value may have several lines."""
         west, south, east, north = self.bounds
         cadence = f", one every {self.cadence_s:g} s" if self.cadence_s else ""
         median = (
@@ -44,13 +44,14 @@ class Overview:
         return [
             ("Trips", f"{self.trips:,}"),
             ("Fixes", f"{self.points:,}{cadence}"),
+            ("Dropped", "\n".join(dropped)),
             ("People or vehicles", "not named" if self.people is None else f"{self.people:,}"),
             ("Median trip", median),
             ("Longitude", f"{west:.4f} to {east:.4f}"),
             ("Latitude", f"{south:.4f} to {north:.4f}"),
-            ("Period", f"{self.start} to {self.end}"),
+            ("Period (UTC)", f"{self.start[:16]} to {self.end[:16]}".replace("T", " ")),
             ("City's time zone", self.timezone),
-            *(("" if place else "Dropped", line) for place, line in enumerate(dropped)),
+            *([("Notes", "\n".join(self.notes))] if self.notes else []),
         ]
 
 

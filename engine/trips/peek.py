@@ -29,7 +29,8 @@ class Peek:
 
 def peek(source: str | PathLike[str], **reading: Unpack[Reading]) -> Peek:
     """Of several files, the largest that has times and positions, or else the largest."""
-    options = Options(**reading)
+    # No coordinate is converted here, and a file of an unknown system must get as far as the question.
+    options = Options(**reading | {"crs": 4326})
     with TemporaryDirectory(prefix="trajforge-") as scratch:
         files = files_in(Path(source), Path(scratch), options)
         largest = sorted(files, key=lambda file: -file.path.stat().st_size)[:_FILES]
@@ -45,6 +46,7 @@ def _peek(file: File, options: Options) -> Peek:
         table = open_table(file, options)
         batch = next(table.batches, None)
         cells = [] if batch is None else [column[:_ROWS].to_pylist() for column in batch.columns]
+        del cells[len(table.names) :]
         columns = columns_of(table, options)
     rows = [[_short(cell) for cell in row] for row in zip(*cells, strict=True)]
     roles = {role: table.names[place] for role, place in columns.items()}

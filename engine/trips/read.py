@@ -81,6 +81,8 @@ def _read(source: Source, options: Options, use_positions: bool) -> Trips:
     require_degrees(tracks.lonlat, crs_given=options.crs is not None)
     if clock.saw_no_zone and not options.timezone:
         notes.append("Times without a zone were taken as UTC; --timezone says otherwise.")
+    if clock.short_year:
+        notes.append(f"{clock.short_year!r} was taken to end with the year; --date-order ymd says otherwise.")
     return replace(tracks, notes=tuple(dict.fromkeys(notes)))
 
 

@@ -4,6 +4,7 @@ import glob
 import json
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cache
 from itertools import chain
 from typing import Any
 from zipfile import ZipFile
@@ -12,11 +13,12 @@ import duckdb
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from trajforge.errors import InputError
 from trajforge.trips.cells import numbers, table_of
-from trajforge.trips.columns import by_usual_names, has_positions
+from trajforge.trips.columns import NotTripsError, by_usual_names, has_positions
 from trajforge.trips.coordinates import stated_system
 from trajforge.trips.options import Options
 from trajforge.trips.unpack import File
@@ -24,6 +26,20 @@ from trajforge.trips.unpack import File
 ROWS = 250_000
 ROWS_OF_LINES = 10_000
 _TITLE_ROWS = 30
+_AS_TEXT: dict[str, Any] = {
+    # Every cell is read as text, so that ids keep their zeros and dates are not guessed at.
+    "all_varchar": True,
+    "header": False,
+    "quotechar": '"',
+    "escapechar": '"',
+    "comment": "",
+    "max_line_size": 2**23,
+    "hive_partitioning": False,
+    # Titles, footers and blank lines have fewer cells than the rows, and joined files mix their line ends.
+    "null_padding": True,
+    "parallel": False,
+    "strict_mode": False,
+}
 
 
 @dataclass(frozen=True)
@@ -58,25 +74,39 @@ def frame_table(frame: pd.DataFrame) -> Table:
 
 
 def text_table(file: File, options: Options) -> Table:
-    if not file.path.stat().st_size:
+    if not (size := file.path.stat().st_size):
         return Table([], iter(()))
-    # Every cell is read as text, so that ids keep their zeros and dates are not guessed at.
-    settings: dict[str, Any] = {
-        "header": False,
-        "all_varchar": True,
-        "quotechar": '"',
-        "max_line_size": 2**23,
-    }
-    connection = duckdb.connect(config={"autoinstall_known_extensions": False})
+    with file.path.open("rb") as start:
+        lines = (sample := start.read(2**20)).count(b"\n")
+    # A file that is clearly too long is refused at once, and one near the limit when its fixes are counted.
+    options.allow_fixes(int(0.7 * lines * size / len(sample)))
+    path, connection = glob.escape(str(file.path.resolve())), _database().cursor()
     connection.execute("set enable_progress_bar = false")
-    path = glob.escape(str(file.path.resolve()))
-    rows = connection.read_csv(path, hive_partitioning=False, **settings)
+    rows = connection.read_csv(path, **_AS_TEXT)
     if len(rows.columns) == 1:
-        rows = connection.read_csv(path, hive_partitioning=False, sep=" ", **settings)
-    top = rows.limit(_TITLE_ROWS).fetchall()
-    long_rows = any(len(cell or "") > 100 for row in top for cell in row)
-    batches = iter(rows.to_arrow_reader(ROWS_OF_LINES if long_rows else ROWS))
-    return replace(_below_header(top, batches), guarded_ids=True)
+        if b'"' in sample and b"," in sample:
+            raise NotTripsError(
+                "Its rows cannot be split into columns. Is a quote left open, or the end cut off?"
+            )
+        rows = connection.read_csv(path, sep=" ", **_AS_TEXT)
+    batches = rows.to_arrow_reader(ROWS_OF_LINES if len(sample) > 200 * lines else ROWS)
+    return replace(_below_header(map(_with_closed_quotes, batches)), guarded_ids=True)
+
+
+@cache
+def _database() -> duckdb.DuckDBPyConnection:
+    """One for all files, as a folder may hold thousands."""
+    return duckdb.connect(config={"autoinstall_known_extensions": False, "threads": 1})
+
+
+def _with_closed_quotes(batch: Any) -> Any:
+    """A quote that is left open makes one cell of the rows after it, and their fixes would go uncounted."""
+    for column in batch.columns:
+        if (text := column.buffers()[2]) and b"\n" in text.to_pybytes():
+            holding_fixes = column.filter(pc.match_substring_regex(column, r"\n(.*\d[.,]\d{3}){2}"))
+            if len(holding_fixes):
+                raise InputError(f"The quote before {holding_fixes[0].as_py()[:40]!r} is not closed.")
+    return batch
 
 
 def excel_table(file: File, options: Options) -> Table:
@@ -86,11 +116,7 @@ def excel_table(file: File, options: Options) -> Table:
     sheets = pd.read_excel(
         file.path, sheet_name=None, header=None, dtype=str, engine="openpyxl", na_filter=False
     )
-    tables = []
-    for sheet in sheets.values():
-        if len(sheet):
-            top = list(sheet.head(_TITLE_ROWS).itertuples(index=False))
-            tables.append(_below_header(top, Table.of(table_of(sheet)).batches))
+    tables = [_below_header(Table.of(table_of(sheet)).batches) for sheet in sheets.values() if len(sheet)]
     tables = [table for table in tables if has_positions(by_usual_names(table.names))] or tables[:1]
     if not tables:
         return Table([], iter(()))
@@ -99,11 +125,11 @@ def excel_table(file: File, options: Options) -> Table:
     return Table(tables[0].names, chain.from_iterable(table.batches for table in tables))
 
 
-def _below_header(top: list[tuple[Any, ...]], batches: Iterator[Any]) -> Table:
+def _below_header(batches: Iterator[Any]) -> Table:
     """The header is the row with the usual names, or else the last above the first that holds numbers."""
-    rows = [[str(cell or "") for cell in row] for row in top]
-    if not rows:
+    if not (top := next(batches, None)):
         return Table([], iter(()))
+    rows = [[cell or "" for cell in row.values()] for row in top[:_TITLE_ROWS].to_pylist()]
     header = next((at for at, row in enumerate(rows) if has_positions(by_usual_names(row))), None)
     if header is None:
         figures = [
@@ -112,9 +138,12 @@ def _below_header(top: list[tuple[Any, ...]], batches: Iterator[Any]) -> Table:
         ]
         first = int(np.argmax(np.array(figures) >= min(2, max(figures))))
         header = max((at for at in range(first) if any(rows[at])), default=-1)
-    names = rows[header] if header >= 0 else [""] * len(rows[0])
+    # A separator at the end of each row, or a wide title, adds columns that hold nothing.
+    filled = [place for row in rows[max(header, 0) :] for place, cell in enumerate(row) if cell.strip()]
+    width = max(filled, default=-1) + 1
+    names = rows[header][:width] if header >= 0 else [""] * width
     names = [name.strip() or f"column {place + 1}" for place, name in enumerate(names)]
-    return Table(names, chain([next(batches).slice(header + 1)], batches))
+    return Table(names, chain([top[header + 1 :]], batches))
 
 
 def parquet_table(file: File, options: Options) -> Table:

@@ -1,5 +1,6 @@
 """Times as people write them, to unix seconds."""
 
+import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,7 +10,7 @@ import pyarrow.compute as pc
 
 from trajforge.errors import InputError
 from trajforge.trips.arrays import Bools, Floats
-from trajforge.trips.cells import Column, is_text, numbers, text
+from trajforge.trips.cells import Column, is_text, numbers, plain, text
 
 _WRITTEN = (
     r"(?i)^(?P<a>\d{1,4})(?P<mark>[-/.]) ?(?P<b>\d\d?)[-/.] ?(?P<c>\d{1,4})\.?[T_ ,]+"
@@ -33,6 +34,8 @@ class Clock:
     undecided: str | None = None
     """A date that could be day-first or month-first, while no other has settled it."""
     unreadable: str | None = None
+    short_year: str | None = None
+    """A date like 13/07/21, taken to end with its year though nobody said so."""
 
     def read(self, column: Column) -> tuple[Floats, Floats | None]:
         """Unix seconds, NaN where there is no time.
@@ -74,7 +77,13 @@ class Clock:
         advice = "If another column holds them, name it with --columns, like date=NAME or time=NAME."
         if example is None:
             return InputError(f"No times: most fixes have none, and trips need them. {advice}")
-        if example.replace(":", "").rstrip("APMapmZ ").replace(".", "").replace(",", "").isdigit():
+        if re.fullmatch(r"[34]\d{4}[.,]\d{5,}", example):
+            return InputError(
+                f"Times like {example!r} look like a spreadsheet's day numbers. Format that column as dates "
+                f"with times, and save it again. {advice}"
+            )
+        # Programs put a time with no date on their own first day.
+        if re.fullmatch(r"(?i)((1899-12-3.|19[07]0-01-0.)[T ])?[\d:.,]+[APMZ ]*", example):
             return InputError(f"Times like {example!r} have no date. Trips need dates and times. {advice}")
         return InputError(
             f"{example[:40]!r} is not a date with a time of day, like 2024-03-01T08:30:00Z or unix seconds. "
@@ -98,7 +107,7 @@ class Clock:
                     continue
         time_s, zoneless = _counted(numbers(column))
         if is_text(column) and (rest := np.isnan(time_s)).any():
-            time_s[rest], zoneless[rest] = self._written(text(column.filter(rest)))
+            time_s[rest], zoneless[rest] = self._written(plain(column.filter(rest)))
         return time_s, zoneless
 
     def _written(self, cells: Column) -> tuple[Floats, Bools]:
@@ -114,10 +123,18 @@ class Clock:
         second, zone_hour, zone_minute = (
             np.nan_to_num(numbers(part(name))) for name in ("second", "zone_hour", "zone_minute")
         )
-        year_last = a < 100
+        year_last = (a < 100) & ((c >= 100) | (self.date_order != "ymd"))
+        if self.date_order is None and (short := year_last & (c <= 31) & (b <= 12)).any():
+            self.short_year = cells[int(short.argmax())].as_py()
+            if (short & holds("mark", "-")).any():
+                raise InputError(
+                    f"Dates like {self.short_year!r} could begin with the day, the month or the year. "
+                    "Say which, with --date-order dmy, mdy or ymd."
+                )
         self._weigh(cells, np.where(year_last, a, np.nan), b, dotted=holds("mark", r"\."))
         day, month = (b, a) if self.date_order == "mdy" else (a, b)
-        year = np.where(year_last, np.where(c < 100, c + np.where(c < 70, 2000, 1900), c), a)
+        year = np.where(year_last, c, a)
+        year += np.select([year < 70, year < 100], [2000, 1900])
         hour = np.where(holds("half", "M"), hour % 12 + 12 * holds("half", "P"), hour)
         time_s = _calendar_s(year, np.where(year_last, month, b), np.where(year_last, day, c), hour, minute)
         time_s += second - np.where(holds("sign", "-"), -1, 1) * (zone_hour * 3600 + zone_minute * 60)
@@ -128,10 +145,13 @@ class Clock:
         named = pc.match_substring_regex(cells, r"(?i)jan|feb|ma[ry]|apr|ju[nl]|aug|sep|oct|nov|dec|^\d{8}T")
         rest = np.isnan(time_s) & np.asarray(pc.and_(named, pc.match_substring_regex(cells, spelled)))
         if rest.any():
-            others = cells.filter(rest)
+            # As JavaScript writes them. pandas would take GMT+0200 for two hours behind, as POSIX does.
+            others = pc.replace_substring_regex(
+                cells.filter(rest), r"(?:GMT|UTC)([-+][\d:]+)(?: \(.*\))?$", r"\1"
+            )
             stamps = pd.to_datetime(others.to_pandas(), format="mixed", utc=True, errors="coerce")
             time_s[rest] = (stamps - pd.Timestamp(0, tz="UTC")).dt.total_seconds()
-            zoned = pc.match_substring_regex(others, r"(Z|UTC|GMT|\d\d\s?[-+]\d\d:?\d\d)$")
+            zoned = pc.match_substring_regex(others, r"(Z|UTC|GMT|:\d\d\s?([AP]M )?[-+][\d:]+)( \d{4})?$")
             zoneless[rest] = ~np.asarray(zoned)
         return time_s, zoneless
 
@@ -150,7 +170,7 @@ class Clock:
                     raise MonthFirstError
             elif (unsure := dated & (first != second)).any():
                 self.undecided = self.undecided or cells[int(unsure.argmax())].as_py()
-        against = {"dmy": month_first, "mdy": dated & (first > 12)}.get(self.date_order or "")
+        against = {"dmy": month_first, "mdy": dated & (first > 12), "ymd": dated}.get(self.date_order or "")
         if against is not None and against.any():
             raise InputError(
                 f"The date {cells[int(against.argmax())].as_py()!r} cannot be in {self.date_order} order, "

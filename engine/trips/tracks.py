@@ -37,7 +37,8 @@ def tracks_of(batches: Iterable[Fixes], options: Options, clock: Clock, use_posi
         positions.append(batch.lonlat.compress(whole, axis=0))
         times.append(batch.time_s[whole])
         tracks.append(batch.track[whole] + np.int32(names))
-        ids.append(batch.ids)
+        # A remark in the column of ids, with no fix beside it, must not make text of all the numbers.
+        ids.append(pc.if_else(np.bincount(batch.track[whole], minlength=len(batch.ids)) > 0, batch.ids, "0"))
         people.append(batch.people)
         fixes, names = fixes + len(times[-1]), names + len(batch.ids)
         options.allow_fixes(fixes)
