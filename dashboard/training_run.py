@@ -142,7 +142,9 @@ def train_in(folder: Path, minutes: float) -> None:
     trips, reporter = _get(folder / "trips"), _Reporter(folder)
     (folder / "trips").unlink()
     try:
-        trajforge.train(trips, minutes=minutes, watch=reporter.watch).save(folder / _FOLDER)
+        model = trajforge.train(trips, minutes=minutes, watch=reporter.watch)
+        model.save(folder / _FOLDER)
+        _put(folder / "preview", model.generate(PREVIEW_TRIPS))
     except (TrajforgeError, OSError) as error:
         reporter.status.error = str(error)
         _put(folder / "status", reporter.status)

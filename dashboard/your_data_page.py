@@ -40,10 +40,10 @@ def show() -> None:
 
 def _map(desk: Desk, status: Status | None) -> None:
     layers = [maps.lines(desk.shown, colours.REAL, "Yours", timezone=desk.overview.timezone)]
-    title = f"{len(desk.shown):,} of your {len(desk.trips):,} trips"
-    panels = [maps.Panel(layers, title)]
+    whose = "Your" if desk.shown is desk.trips else f"{len(desk.shown):,} of your"
+    panels = [maps.Panel(layers, f"{whose} {len(desk.trips):,} trips")]
     if desk.run and status and (forged := desk.run.preview()):
-        moment = "late in training" if desk.adopted else "as the model is now"
+        moment = "by the finished model" if desk.adopted else "by the model so far"
         panels.append(maps.Panel([maps.lines(forged, colours.FORGED, "Forged")], f"Forged {moment}"))
     maps.draw(panels, key="your_map", bounds=ground.bounds_of(desk.shown.lonlat), spare_px=150, credit="")
 
@@ -121,10 +121,8 @@ def _trained(desk: Desk, run: Run) -> None:
 
 def _report(desk: Desk) -> None:
     with st.expander("What was read", expanded=desk.run is None):
-        lines = [f"| {label} | {plain(value)} |" for label, value in desk.overview.rows()]
-        st.markdown("\n".join([lines[0], "|---|---|", *lines[1:]]))
-        for note in desk.overview.notes:
-            st.caption(plain(note))
+        rows = {label: plain(text).replace("\n", "  \n") for label, text in desk.overview.rows()}
+        st.table(rows, border="horizontal")
     if desk.training:
         return
     if not desk.adopted:

@@ -26,7 +26,7 @@ RARER_ROLES = {
     "end": ("Arrival time", "For lines with no list of times."),
     "duration": ("Duration (s)", "For lines with no list of times."),
 }
-DATE_ORDERS = {None: "Find out", "dmy": "Day first", "mdy": "Month first"}
+DATE_ORDERS = {None: "Find out", "dmy": "Day first", "mdy": "Month first", "ymd": "Year first"}
 NONE = "(none)"
 
 
@@ -49,7 +49,7 @@ def show() -> None:
     st.dataframe(pd.DataFrame(first.rows, columns=labels), hide_index=True, row_height=26)
     with st.form(f"columns-{upload[-1]}", border=False):
         options = _options(first)
-        if not st.form_submit_button("Read the trips", type="primary"):
+        if not st.form_submit_button("Read the trips", type="primary", on_click=_hide_tiles):
             return
     with guarded(), st.spinner("Reading and cleaning"):
         your_data_desk.put(
@@ -58,9 +58,14 @@ def show() -> None:
         st.rerun()
 
 
+def _hide_tiles() -> None:
+    """Their server would see where these trips are, so the visitor must ask for them again."""
+    st.session_state["tiles"] = False
+
+
 def _options(first: Peek) -> dict[str, Any]:
     """Keywords for `read_trips`. Each label has its command-line option, by which messages name it."""
-    st.caption("Are these the right columns (`--columns`)?")
+    st.markdown("Are these the right columns? Messages call this choice `--columns`.")
     changes = _roles(first, ROLES)
     with st.expander("Other columns, time zone, coordinate system and area", expanded="line" in first.roles):
         changes += _roles(first, RARER_ROLES)
