@@ -34,10 +34,12 @@ def real_side() -> RealSide:
             return RealSide(None, model.summary, False, note)
         met = city.trips[conditions.met_by(city.trips, model.city.timezone)]
         note = f"{len(met):,} of the {len(city.trips):,} real trips meet the same conditions."
+        if not len(met):
+            return RealSide(met, model.summary, False, f"{note} Heatmaps show the whole city as real.")
         train, holdout = model.split(met)
         if len(holdout) < LEAST_HELD_OUT:
-            note += " That is too few to score against, so heatmaps show the whole city as real."
-            return RealSide(met, model.summary, False, note)
+            note += " Too few are held out for a ratio, so the real side is all of them."
+            return RealSide(met, Reference.counted(None, met, frame=model.summary.frame), True, note)
         return RealSide(met, Reference.counted(train, holdout, frame=model.summary.frame), True, note)
 
     return state.recall("real_side", (model, city.trips, conditions), find)

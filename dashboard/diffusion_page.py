@@ -12,6 +12,7 @@ from trajforge.dashboard import colours, ground, maps, state
 from trajforge.dashboard.host import Order
 from trajforge.dashboard.maps.layers import Bounds
 from trajforge.dashboard.sidebar import choice, sampling_or_say_why
+from trajforge.forging import Film
 from trajforge.methods import DEFAULT, method_named
 from trajforge.scores.animation import evenly, noise_label, pictures, to_gif
 from trajforge.trips import Trips
@@ -19,6 +20,8 @@ from trajforge.trips.arrays import Floats
 
 COUNTS = {"1 trip": 1, "30": 30, "300": 300, "1,000": 1000}
 STATE, GUESS, BOTH = "Noisy state", "Model's guess", "Both"
+AUDITIONED = 30
+"""So many trips are filmed to choose a single one from."""
 MOST_FRAMES = 33
 STRIP_FRAMES = 6
 STRIP_PX = (260, 260)
@@ -96,16 +99,27 @@ def show() -> None:
 
 def _shoot(order: Order, forward: bool, real: Trips | None) -> _Reel:
     model, method, steps, seed = order.model, order.method, order.steps, order.seed
+    filmed = replace(order, count=max(order.count, AUDITIONED))
     with state.working("Recording every step") as progress:
         if forward:
-            trips = order.forge(progress).trips if real is None else real.sample(order.count, seed)
+            trips = filmed.forge(progress).trips if real is None else real.sample(filmed.count, seed)
             film = model.noising(trips, method=method, steps=steps, seed=seed)
         else:
-            film = model.denoising(order.count, method=method, steps=steps, eta=order.eta, seed=seed)
+            film = model.denoising(filmed.count, method=method, steps=steps, eta=order.eta, seed=seed)
+    if order.count == 1:
+        film = _of_a_typical_trip(film)
     kept = evenly(len(film.sigma_m), MOST_FRAMES)
     views = {STATE: film.states[kept]} | ({} if film.guesses is None else {GUESS: film.guesses[kept]})
     names = [f"Step {step} of {len(film.sigma_m) - 1}" for step in kept]
     return _Reel(film.trips, film.sigma_m[kept], views, names, method_named(method).points_only)
+
+
+def _of_a_typical_trip(film: Film) -> Film:
+    """The trip of median length: the first may be a hop around a corner, with little to see."""
+    trip = int(np.argsort(film.trips.distance_m)[len(film.trips) // 2])
+    fixes = slice(*film.trips.offsets[trip : trip + 2])
+    guesses = None if film.guesses is None else film.guesses[:, fixes]
+    return Film(film.sigma_m, film.states[:, fixes], guesses, film.trips[trip : trip + 1])
 
 
 def _explanation(method: str, forward: bool, real: bool, view: str) -> str:

@@ -28,21 +28,19 @@ def show() -> None:
         placing = st.toggle(
             "Place the ends by clicking", key="placing", help="Their radius is under Conditions, on the left."
         )
-    conditions = state.order().conditions
-    ends = {"From": conditions.origin, "To": conditions.destination}
     sample, real = None, real_side()
     # A request that cannot be met keeps its map, so that its ends can be moved.
     with right, guarded():
         sample = state.sample()
     panels = _panels(sample, real, view == "Side by side", playing)
     if placing:
-        panels[0] = replace(panels[0], title=_next_click(conditions))
+        panels[0] = replace(panels[0], title=_next_click(state.order().conditions))
     with left:
         maps.draw(
             panels,
             key="generate_map",
             spare_px=125,
-            pins=[maps.Pin(area, text) for text, area in ends.items() if area],
+            pins=ground.ends(),
             playback=_day(sample.trips) if sample and playing else None,
             on_click=_place if placing else None,
         )
@@ -124,7 +122,7 @@ def _place(lon: float, lat: float) -> None:
 
 def _report(sample: Sample, real: RealSide) -> None:
     st.markdown(f"**{len(sample.trips):,} trips** forged in {sample.seconds:.1f} s")
-    if real.alike:
+    if real.alike and real.reference.training_trips:
         _realism(sample)
     if sample.order.conditions:
         _travel_times(sample.trips, real.trips)

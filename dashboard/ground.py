@@ -31,6 +31,13 @@ def density_of(trips: Trips, colour: str, label: str) -> Layer:
     return _drawn(counted, "density_of", colour, label, 1)
 
 
+def ends() -> list[maps.Pin]:
+    """The circles in which the conditions have trips start and end."""
+    conditions = state.order().conditions
+    areas = {"From": conditions.origin, "To": conditions.destination}
+    return [maps.Pin(area, text) for text, area in areas.items() if area]
+
+
 def bounds_of(lonlat: Floats, margin_m: float = 300) -> Bounds:
     """A box about (n, 2) positions that leaves out the odd outlier."""
     projection = Projection.around(lonlat)

@@ -57,8 +57,9 @@ def show() -> None:
     grid = heatmap(sample.trips, real.reference, subject, size)
     painted = _paint(grid)
     names = list(painted.layers) if shown == ROW else [shown]
+    kind = "held-out trips" if real.reference.training_trips else "trips"
     titles = {
-        "Real": f"Real: {real.reference.holdout_trips:,} held-out trips",
+        "Real": f"Real: {real.reference.holdout_trips:,} {kind}" if real.alike else "Real: the whole city",
         "Forged": f"Forged: {len(sample.trips):,} trips",
         "Difference": "Difference",
     }
@@ -66,7 +67,8 @@ def show() -> None:
         [maps.Panel([ground.streets(), painted.layers[name]], titles[name]) for name in names],
         key="heatmaps_map",
         bounds=grid.frame.bounds,
-        spare_px=360 if shown == ROW else 230,
+        pins=ground.ends(),
+        spare_px=(360 if shown == ROW else 230) + 30 * bool(real.note),
         scales=list({painted.scales[name].title: painted.scales[name] for name in names}.values()),
     )
     if real.note:

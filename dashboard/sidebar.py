@@ -32,7 +32,8 @@ def show() -> None:
         st.selectbox("City", state.cities(), key="city", on_change=_change_city, **IN_ADDRESS)
         city = state.city()
         order = _order(city)
-        with st.popover("Conditions", icon=":material/tune:", width="stretch"):
+        # Not a popover: while one is shut, its controls keep stale values and drop out of the address.
+        with st.expander("Conditions", icon=":material/tune:"):
             controls = _condition_controls()
         # A condition that makes no sense is named here, and the pages go on without it.
         with guarded():
@@ -109,18 +110,16 @@ def _order(city: City) -> Order:
 
 def _condition_controls() -> tuple[list[str], int, list[dt.time | None], tuple[int, int]]:
     ends = [
-        column.text_input(label, key=key, placeholder="longitude, latitude", **IN_ADDRESS) or ""
-        for column, (key, label) in zip(st.columns(2), ENDS.items(), strict=True)
+        st.text_input(label, key=key, placeholder="longitude, latitude", **IN_ADDRESS) or ""
+        for key, label in ENDS.items()
     ]
     radius_m = st.slider(
         "Radius of each end (m)", int(LEAST_RADIUS_M), 3000, 400, 50, key="radius", **IN_ADDRESS
     )
-    window = [
-        column.time_input(label, None, key=key, step=1800, **IN_ADDRESS)
-        for column, (key, label) in zip(st.columns(2), WINDOW.items(), strict=True)
-    ]
-    label = f"Distance (km; {LONGEST_KM} sets no upper limit)"
-    return ends, radius_m, window, st.slider(label, 0, LONGEST_KM, (0, LONGEST_KM), key="km", **IN_ADDRESS)
+    window = [st.time_input(label, None, key=key, step=1800, **IN_ADDRESS) for key, label in WINDOW.items()]
+    open_ended = f"{LONGEST_KM} sets no upper limit."
+    km = st.slider("Distance (km)", 0, LONGEST_KM, (0, LONGEST_KM), key="km", help=open_ended, **IN_ADDRESS)
+    return ends, radius_m, window, km
 
 
 def _in_words(conditions: Conditions) -> str:

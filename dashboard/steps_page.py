@@ -38,6 +38,7 @@ def show() -> None:
     maps.draw(
         [_panel(state.sample(), "scorecard"), _panel(state.sample(other, "other_sample"), "other_scorecard")],
         key="steps_map",
+        pins=ground.ends(),
         spare_px=420 if trials or st.session_state.get("measure") else 215,
     )
     _study(studied, sampling, trials)

@@ -8,7 +8,7 @@ import pytest
 from cities import grid_city
 from PIL import Image
 
-from trajforge.scores.animation import evenly, line_share, pictures, to_gif
+from trajforge.scores.animation import SHADES, evenly, line_share, pictures, to_gif
 from trajforge.scores.reference import Reference
 from trajforge.scores.steps import ladder, recommend, study
 from trajforge.trips import Projection
@@ -26,7 +26,9 @@ def test_a_picture_has_north_up_and_ink_only_where_the_trip_is():
     trip = grid_city(1)
     along_m = np.linspace(500, 1500, len(trip.lonlat))
     trip = replace(trip, lonlat=PLANE.to_lonlat(np.stack([along_m, np.full_like(along_m, 1010)], axis=1)))
-    rows, columns = np.nonzero(np.asarray(pictures(trip.lonlat[None], trip, BOUNDS, (200, 200))[0]))
+    rows, columns = np.nonzero(
+        np.asarray(pictures(trip.lonlat[None], trip, BOUNDS, (200, 200))[0]) > SHADES / 4
+    )
     assert (rows.min(), rows.max(), columns.min(), columns.max()) == pytest.approx((49, 49, 125, 175), abs=2)
 
 

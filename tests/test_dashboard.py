@@ -112,14 +112,18 @@ def test_two_clicks_place_the_ends_and_an_impossible_request_says_why(visit):
     assert "the real side is the whole city" in text
     assert "Click to move the nearer end" in text
 
-    page.get_by_test_id("stSidebar").get_by_test_id("stPopoverButton").click()
+    visitor.go("Heatmaps").go("Generate").map("generate_map")
+    assert parse_qs(urlsplit(page.url).query) == address
+
+    page.get_by_test_id("stSidebar").get_by_text("Conditions", exact=True).click()
     with visitor.redrawing():
         page.get_by_label("To", exact=True).fill("2.35, 48.85")
         page.keyboard.press("Enter")
-    page.keyboard.press("Escape")
+    page.get_by_test_id("stSidebar").get_by_text("Conditions", exact=True).click()
     assert len(visitor.settle().problems()) == 1
     assert painted(visitor.pixels(), REAL).sum() > 2000
 
     with visitor.redrawing():
         page.get_by_role("button", name="Clear conditions").click()
-    assert visitor.settle().problems() == []
+    assert visitor.settle().go("Heatmaps").problems() == []
+    assert page.get_by_role("button", name="Clear conditions").count() == 0

@@ -51,6 +51,9 @@ def test_noise_condenses_into_trips_with_no_server_traffic(visit):
         page.get_by_text("Forward: add noise").click()
     assert "starts from forged ones" in page.get_by_test_id("stMain").inner_text()
     assert "no noise" in visitor.map().inner_text()
+    with visitor.settle().redrawing():
+        page.get_by_text("1 trip", exact=True).click()
+    assert painted(visitor.settle().pixels(), FORGED).sum() > 200
     assert visitor.problems() == []
 
 

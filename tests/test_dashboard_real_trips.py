@@ -77,6 +77,13 @@ def test_real_trips_get_the_same_conditions_and_tiles_wait_to_be_asked_for(visit
     assert re.fullmatch(r"/\d+/\d+/\d+\.png", asked[0])
 
 
+def test_even_a_few_real_trips_that_meet_the_conditions_are_the_real_side(visit, loaded):
+    visitor = visit("heatmaps?trips=100&after=14:00&before=15:00", loaded)
+    met = re.search(r"(\d+) of the \d+ real trips", visitor.page.get_by_test_id("stMain").inner_text())[1]
+    assert f"Real: {met} trips" in visitor.map().inner_text()
+    assert visitor.problems() == []
+
+
 def test_the_tasks_of_usefulness_are_run_on_the_sample(visit, loaded):
     visitor = visit("usefulness?trips=100", loaded)
     visitor.page.get_by_text("trained on 100 trips of each kind").wait_for()

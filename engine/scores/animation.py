@@ -56,11 +56,13 @@ def pictures(
     low_m, high_m = corner.to_xy(np.array([[west, south], [east, north]]))
     pixel_m = max((high_m - low_m) / size)
     steps = np.array([np.interp(np.linspace(0, 4, SHADES), range(5), channel) for channel in _GLOW.T])
+    # As on the map, the more trips there are, the fainter and the finer each is.
+    brush = max(1, 3 * len(clean) ** -0.2)
+    strength = 2.5 * len(clean) ** -0.4 * brush * size[0] / 640
     found = []
     for state, share in zip(states, line_share(states, clean, points_only), strict=True):
         xy_px = (corner.to_xy(state) - (low_m + high_m) / 2) / pixel_m * (1, -1) + np.divide(size, 2)
-        # As on the map, the more trips there are, the fainter each is.
-        ink = _ink(xy_px, _joined(clean), share, size) * 2.5 * len(clean) ** -0.4 * size[0] / 640
+        ink = strength * _ink(xy_px, _joined(clean), share, size, brush)
         shade = np.round((SHADES - 1) * ink / (ink + 1.2)).astype(np.uint8)
         picture = Image.fromarray(shade)
         picture.putpalette(steps.T.astype(np.uint8).tobytes())
@@ -87,7 +89,7 @@ def _joined(trips: Trips) -> Bools:
     return joined
 
 
-def _ink(xy_px: Floats, joined: Bools, share: float, size: tuple[int, int]) -> Floats:
+def _ink(xy_px: Floats, joined: Bools, share: float, size: tuple[int, int], brush: float) -> Floats:
     """(height, width) how much line and dot falls on each pixel."""
     width, height = size
     starts, moves = xy_px[:-1][joined], np.diff(xy_px, axis=0)[joined]
@@ -95,7 +97,7 @@ def _ink(xy_px: Floats, joined: Bools, share: float, size: tuple[int, int]) -> F
     along = starts[:, None] + moves[:, None] * ((np.arange(dots) + 0.5) / dots)[:, None]
     weights = np.repeat(np.hypot(*moves.T) * share / dots, dots)
     x, y = np.floor(np.concatenate([along.reshape(-1, 2), xy_px])).astype(np.int64).T
-    weights = np.concatenate([weights, np.full(len(xy_px), 3 * (1 - share))])
+    weights = np.concatenate([weights, np.full(len(xy_px), 3 * brush * (1 - share))])
     seen = (x >= 0) & (x < width) & (y >= 0) & (y < height)
     ink = np.bincount((y * width + x)[seen], weights[seen], width * height).astype(np.float64)
-    return gaussian_filter(ink.reshape(height, width), 0.5)
+    return brush * gaussian_filter(ink.reshape(height, width), 0.5 * brush)

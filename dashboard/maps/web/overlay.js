@@ -7,7 +7,7 @@ import { near } from "./strips.js";
 export function legend({ panels, scales }, isShown, onSwitch) {
   const entries = new Map(panels.flatMap(({ layers }) => layers.map(({ legend }) => [legend.label, legend])));
   entries.delete("");
-  const switches = [...entries.values()].map((entry) => {
+  const switches = [...entries.values()].sort((a, b) => b.visible - a.visible).map((entry) => {
     const box = html("input", { type: "checkbox", onchange: () => onSwitch(entry.label, box.checked) });
     box.checked = isShown(entry);
     box.style.accentColor = entry.colour;
