@@ -10,6 +10,7 @@ from scipy.stats import ttest_ind
 
 from trajforge.methods import DEFAULT
 from trajforge.scores.figures import FORGED, REAL
+from trajforge.scores.summary import Summary
 from trajforge.trips import Trips
 
 COLUMNS = {
@@ -20,15 +21,18 @@ COLUMNS = {
     "js_distance": ("JS-Dis", ".4f"),
     "realism_ratio": ("Realism ratio", ".2f"),
     "worst_ratio": ("Worst ratio", ".1f"),
+    "membership_auc": ("Membership AUC", ".3f"),
     "trips_per_s": ("Trips a second", ",.0f"),
+    "minutes": ("Minutes trained", ".1f"),
 }
 HIGHER_IS_BETTER = {"match_rate", "trips_per_s"}
 FLOOR, SHIPPED = "real trips (floor)", "shipped model"
 PAPER = "diff-traj-paper"
 LEVEL = 0.05
 
-Runs = Mapping[str, pd.DataFrame]
-"""For each row of a table, its scores: a row a sampling seed."""
+Run = pd.DataFrame
+"""A row of scores for each sampling seed. What is measured once is in the first row alone."""
+Runs = Mapping[str, Run]
 
 
 def markdown(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
@@ -45,7 +49,9 @@ def p_value(one: Sequence[float], other: Sequence[float]) -> float:
 def winner(runs: Runs, key: str) -> str | None:
     """The row with the best mean, if it differs significantly from the next best."""
     scores = {
-        name: run[key].tolist() for name, run in runs.items() if key in run and name not in (FLOOR, SHIPPED)
+        name: run[key].dropna().tolist()
+        for name, run in runs.items()
+        if key in run and name not in (FLOOR, SHIPPED)
     }
     ranked = sorted(scores, key=lambda name: np.mean(scores[name]), reverse=key in HIGHER_IS_BETTER)
     return ranked[0] if len(ranked) > 1 and p_value(scores[ranked[0]], scores[ranked[1]]) < LEVEL else None
@@ -59,7 +65,7 @@ def table(runs: Runs, first_column: str) -> str:
     def cell(name: str, key: str) -> str:
         if key not in runs[name]:
             return "–"
-        values, style = runs[name][key], COLUMNS[key][1]
+        values, style = runs[name][key].dropna(), COLUMNS[key][1]
         text = f"{values.mean():{style}}" + (f" ± {values.std():{style}}" if len(values) > 1 else "")
         return f"**{text}**" if winners[key] == name else text
 
@@ -111,23 +117,25 @@ def figure_8_claim(runs: Runs) -> str:
     )
 
 
-def maps(
-    samples: Mapping[str, Trips], bounds: Sequence[float], credit: str, dotted: Sequence[str] = ()
-) -> Figure:
-    """A small map of each sample, as in Figures 5 and 7. The first is the real city."""
-    columns = 3 if len(samples) > 4 else len(samples)
-    rows = -(-len(samples) // columns)
-    figure = Figure((4 * columns, 3.6 * rows), layout="constrained")
-    west, south, east, north = bounds
-    for place, (name, trips) in enumerate(samples.items()):
-        axes, colour = figure.add_subplot(rows, columns, place + 1), FORGED if place else REAL
+def maps(real: Summary, samples: Mapping[str, Trips], credit: str, dotted: Sequence[str] = ()) -> Figure:
+    """A small map of each sample, as in Figures 5 and 7, after the real city's density."""
+    west, south, east, north = real.frame.bounds
+    stretch = 1 / np.cos(np.radians(south))
+    rows = -(-(len(samples) + 1) // 3)
+    height = 4.5 * stretch * (north - south) / (east - west) + 0.4
+    figure = Figure((13.5, height * rows + 0.3), layout="constrained")
+    for place, title in enumerate(["real trips, as a density", *samples], 1):
+        axes = figure.add_subplot(rows, 3, place, aspect=stretch)
+        axes.set(xlim=(west, east), ylim=(south, north), xticks=[], yticks=[], title=title)
+    first, *others = figure.axes
+    shade = np.log1p(real.density.trips) / np.log1p(real.density.trips.max())
+    first.scatter(*real.density.lonlat.T, s=0.3, color=REAL, linewidths=0, alpha=shade)
+    for axes, (name, trips) in zip(others, samples.items(), strict=True):
         if name in dotted:
-            axes.plot(*trips.lonlat.T, ".", color=colour, markersize=1, markeredgewidth=0, alpha=0.5)
+            axes.plot(*trips.lonlat.T, ".", color=FORGED, markersize=1, markeredgewidth=0, alpha=0.5)
         else:
             lines = np.split(trips.lonlat, trips.offsets[1:-1])
-            axes.add_collection(LineCollection(lines, colors=colour, linewidths=0.3, alpha=0.35))
-        axes.set(xlim=(west, east), ylim=(south, north), xticks=[], yticks=[], title=name)
-        axes.set_aspect(1 / np.cos(np.radians(south)))
+            axes.add_collection(LineCollection(lines, colors=FORGED, linewidths=0.3, alpha=0.35))
     figure.supxlabel(credit, fontsize=8)
     return figure
 

@@ -86,7 +86,7 @@ class DiffNoUnet(DiffTrajPaper):
     """The same diffusion with two Resnet blocks and attention in place of Traj-UNet."""
 
     name = "diff-no-unet"
-    learning_rate = 2e-3
+    learning_rate = 6e-3
 
     def build(self) -> nn.Module:
         return FlatNet(CHANNELS)
@@ -99,7 +99,7 @@ class DiffScatter(DiffTrajPaper):
     points_only = True
     points = 48
     batch = 32
-    learning_rate = 2e-3
+    learning_rate = 6e-3
 
     def build(self) -> nn.Module:
         return ScatterNet()

@@ -16,7 +16,7 @@ PENALTY = 1.0
 
 class TrajGan(FixedLength[GanNet]):
     name = "trajgan"
-    learning_rate = 1e-3
+    learning_rate = 5e-4
     betas = (0.5, 0.99)
     # A GAN's loss says how the two players stand, and nothing of how good the trips are.
     stops_early = False

@@ -14,7 +14,7 @@ DECODER_SPREAD = 0.6
 
 class Vae(FixedLength[VaeNet]):
     name = "vae"
-    learning_rate = 2e-3
+    learning_rate = 6e-3
 
     def build(self) -> VaeNet:
         return VaeNet(self.points, channels=64)
