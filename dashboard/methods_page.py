@@ -13,6 +13,7 @@ from trajforge.dashboard.host import City, Order, Sample
 from trajforge.scores.evaluation import evaluate
 from trajforge.scores.names import NAMES
 from trajforge.scores.scorecard import VERDICT_TRIPS, Scorecard
+from trajforge.scores.wording import SAVED
 
 MAP_TRIPS = 500
 COLUMNS = {"js_traj": "JS-Traj", "js_origin": "JS-O", "js_destination": "JS-D", "js_distance": "JS-Dis"}
@@ -30,9 +31,7 @@ def show() -> None:
     city = state.city()
     entries = state.recall("table_1", (city.model, city.trips, city.roads), partial(_saved, city))
     text, button = st.columns([4, 1], vertical_alignment="center")
-    text.markdown(
-        "Each method against held-out real trips: lower is better, and the floor is as good as real."
-    )
+    text.markdown("Each method against held-out real trips. The nearer to the floor, the better.")
     again = button.button(
         "Recompute",
         width="stretch",
@@ -50,11 +49,9 @@ def show() -> None:
 
 
 def _saved(city: City) -> dict[str, Entry]:
-    model = city.model
     return {
-        method: Entry(model.scorecards[method], model.records[method].trips_per_s, "at training")
-        for method in model.methods
-        if method in model.scorecards
+        method: Entry(record.scorecard, record.trips_per_s, "at training")
+        for method, record in city.model.records.items()
     }
 
 
@@ -89,7 +86,7 @@ def _real_on_roads(city: City) -> dict[str, float] | None:
 
 
 def _table(city: City, entries: dict[str, Entry]) -> dict[str, Any]:
-    cards = [entry.card for entry in entries.values()]
+    cards = [*(entry.card for entry in entries.values()), *city.model.scorecards.values()]
     whole = next((card for card in cards if card.realism_ratio), cards[0])
     on_roads = next((card.real_road_scores for card in cards if card.real_road_scores), {})
     rows: dict[str, dict[str, Any]] = {
@@ -100,6 +97,7 @@ def _table(city: City, entries: dict[str, Entry]) -> dict[str, Any]:
         rows[method] = {**entry.card.scores, **card.scores} | {
             "realism_ratio": card.realism_ratio,
             "worst_ratio": card.worst_ratio,
+            "audit": _audit(city, method),
             "trips_per_s": entry.trips_per_s,
             "minutes": record.minutes if record else None,
             "measured": entry.measured,
@@ -112,8 +110,9 @@ def _table(city: City, entries: dict[str, Entry]) -> dict[str, Any]:
             key: number(NAMES[key].label, format="%.2f", help=NAMES[key].help)
             for key in ("realism_ratio", "worst_ratio")
         },
-        "trips_per_s": number("Trips a second", format="%,.0f"),
-        "minutes": number("Minutes trained", format="%.1f"),
+        "audit": st.column_config.TextColumn("Leak audit", help=f"{SAVED} See the Privacy page."),
+        "trips_per_s": number("Trips/s", format="%,.0f"),
+        "minutes": number("Minutes", format="%.1f", help="Of training, with scoring."),
         "measured": "Measured",
     }
     frame = pd.DataFrame.from_dict(rows, orient="index").reindex(columns=list(columns))
@@ -123,6 +122,15 @@ def _table(city: City, entries: dict[str, Entry]) -> dict[str, Any]:
         "placeholder": "–",
         "row_height": 28,
     }
+
+
+def _audit(city: City, method: str) -> str | None:
+    if method not in city.model.methods:
+        return "real trips"
+    leakage = city.model.scorecards[method].leakage
+    if leakage is None:
+        return None
+    return "passed" if leakage.passed else "FAILED"
 
 
 def _maps(city: City) -> None:

@@ -51,7 +51,7 @@ def _audit(sides: tuple[Trips, Trips] | None) -> None:
             audits.append(audit(whole_city.forge(progress).trips, *sides))
         st.rerun()
     saved = order.model.scorecards.get(order.method)
-    leakage = audits[0] if audits else saved and saved.leakage
+    leakage = audits[0] if audits else saved.leakage if saved else None
     if leakage is None:
         verdict.warning(wording.NO_AUDIT)
         return

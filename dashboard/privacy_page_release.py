@@ -90,7 +90,7 @@ def _downloads(release: Release) -> None:
     st.code(release.statement, language=None, wrap_lines=True)
 
 
-@st.cache_resource(max_entries=state.KEPT_VISITORS, ttl=state.KEPT_S, show_spinner=False)
+@st.cache_resource(max_entries=state.KEPT_VISITORS, show_spinner=False)
 def _ledger(visitor: str) -> Ledger:
     """Kept by the browser's cookie, so that a reload finds the same release."""
     return Ledger()

@@ -64,19 +64,11 @@ def show() -> None:
     if not sides:
         st.info("Choose a method to match its trips.")
         return
-    rates, picture = st.container(), st.container()
-    with rates:
-        _rates(sides)
+    credit = " ".join(filter(None, [city.model.city.credit, roads.credit]))
+    _rates(sides)
+    maps.draw([_panel(side, roads) for side in sides], key="roads_map", spare_px=290, credit=credit)
     _breakdown(sides)
-    picked = _failures(sides)
-    with picture:
-        maps.draw(
-            [_panel(side, roads) for side in sides] if picked is None else [_one(*picked, roads)],
-            key="roads_map",
-            bounds=None if picked is None else ground.bounds_of(picked[0].matches.trouble[[picked[1]]], 500),
-            spare_px=290,
-            credit=" ".join(filter(None, [city.model.city.credit, roads.credit])),
-        )
+    _failures(sides, roads, credit)
 
 
 def _offer(city: City) -> None:
@@ -176,12 +168,12 @@ def _breakdown(sides: list[Side]) -> None:
     st.caption("Shares and match rates are of the trips within the roads' extent. No trip here was snapped.")
 
 
-def _failures(sides: list[Side]) -> tuple[Side, int] | None:
-    """A table of the trips that failed, and the one that is picked in it."""
+def _failures(sides: list[Side], roads: Roads, credit: str) -> None:
+    """A table of the trips that failed, beside a map of the one that is ticked, or else the first."""
     failed = [(side, int(trip)) for side in sides for trip in side.failed]
     if not failed:
-        return None
-    st.markdown("**The trips that failed.** Tick one to see it alone on the map.")
+        return
+    st.markdown("**The trips that failed.** Tick one to see where.")
     rows = [
         (
             side.name,
@@ -192,5 +184,11 @@ def _failures(sides: list[Side]) -> tuple[Side, int] | None:
         for side, trip in failed
     ]
     table = pd.DataFrame(rows, columns=["Of", "Trip", "Why", "Longitude", "Latitude"])
-    ticked = st.dataframe(table, hide_index=True, height=250, on_select="rerun", selection_mode="single-row")
-    return next((failed[row] for row in ticked["selection"]["rows"]), None)
+    left, right = st.columns(2)
+    ticked = left.dataframe(
+        table, hide_index=True, height=380, on_select="rerun", selection_mode="single-row"
+    )
+    side, trip = failed[next(iter(ticked["selection"]["rows"]), 0)]
+    with right:
+        bounds = ground.bounds_of(side.matches.trouble[[trip]], 500)
+        maps.draw([_one(side, trip, roads)], key="failure_map", bounds=bounds, height=350, credit=credit)

@@ -1,4 +1,4 @@
-"""The Methods and Roads pages in a real browser, on a simulated city."""
+"""The Methods and Roads pages, and Privacy with trips loaded, in a real browser on a simulated city."""
 
 import re
 
@@ -45,6 +45,7 @@ def test_methods_opens_from_the_saved_scorecard_and_recomputes(visit, town):
     assert list(table) == ["real trips (floor)", "vae", "rp", "gp"]
     assert float(table["vae"][0]) == pytest.approx(saved.scores["js_traj"], abs=1e-4)
     assert float(table["rp"][3]) > 5 * float(table["real trips (floor)"][3])
+    assert table["vae"][6] == ("passed" if saved.leakage.passed else "FAILED")
     assert visitor.page.get_by_text("--method trajgan").is_visible()
     pixels = visitor.pixels()
     assert min(painted(pixels, colour).sum() for colour in (colours.REAL, colours.FORGED)) > 500
@@ -68,9 +69,10 @@ def test_roads_are_uploaded_then_fetched_and_trips_matched(visit, town, tmp_path
 
     failures = page.get_by_test_id("stDataFrame")
     failures.scroll_into_view_if_needed()
-    with visitor.redrawing():
-        failures.click(position={"x": 16, "y": 52})
-    assert re.search(r"trip \d+: ", visitor.map().inner_text())
+    first = re.search(r"trip \d+: ", visitor.map("failure_map").inner_text())[0]
+    failures.click(position={"x": 16, "y": 87})
+    visitor.map("failure_map").get_by_text(first).wait_for(state="detached")
+    assert re.search(r"trip \d+: ", visitor.map("failure_map").inner_text())
 
     other = visit("roads?trips=100", server=town)
     other.page.get_by_role("button", name="Fetch roads").click()
@@ -78,3 +80,18 @@ def test_roads_are_uploaded_then_fetched_and_trips_matched(visit, town, tmp_path
     assert len(town.queries) == 1
     assert "OpenStreetMap contributors" in other.map().inner_text()
     assert visitor.problems() == other.settle().problems() == []
+
+
+def test_the_trips_that_were_trained_on_are_audited_paired_and_released(visit, town):
+    visitor = visit("privacy?trips=300", server=town)
+    page = visitor.page
+    page.get_by_role("button", name=re.compile(r"Audit \d+ new trips")).click()
+    page.get_by_text("Measured just now").wait_for()
+    pixels = visitor.settle().pixels("pairs_map")
+    assert all(painted(pixels, colour).sum() > 100 for colour in (colours.REAL, colours.FORGED))
+    assert "Held out, never seen" in visitor.map("pairs_map").inner_text()
+
+    page.get_by_text("Release real trips", exact=True).click()
+    page.get_by_role("button", name="Release", exact=True).click()
+    page.get_by_text("500 trips released").wait_for()
+    assert visitor.settle().problems() == []

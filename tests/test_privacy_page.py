@@ -1,11 +1,11 @@
 """The Privacy page in Chromium."""
 
 import re
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from browser import Server, painted
+from browser import painted
+from cities import grid_city
 
 from trajforge import read_trips
 from trajforge.dashboard import colours
@@ -17,9 +17,7 @@ def mean_error_m(visitor):
 
 
 def downloaded(visitor, label="Download the release"):
-    with visitor.page.expect_download() as download:
-        visitor.page.get_by_role("button", name=label).click()
-    return Path(download.value.path()).read_bytes()
+    return Path(visitor.download(label)).read_bytes()
 
 
 def raise_epsilon(visitor):
@@ -29,10 +27,9 @@ def raise_epsilon(visitor):
 
 
 @pytest.fixture
-def fleet(model, tmp_path):
-    """Forged trips, standing in for a fleet's raw file."""
+def fleet(tmp_path):
     path = tmp_path / "fleet.csv"
-    replace(model.generate(150, seed=0), kind="raw").write(path)
+    grid_city(150).write(path)
     return path
 
 
@@ -71,16 +68,3 @@ def test_a_newcomer_gets_the_audit_a_preview_and_one_release_of_an_upload(visit,
     stranger = visit("privacy?trips=300&part=Release+real+trips")
     stranger.page.get_by_text("forged stand-ins").wait_for()
     assert stranger.page.get_by_text("trips released").count() == 0
-
-
-def test_loaded_trips_show_their_closest_pairs_and_can_be_released(visit, fleet, tmp_path):
-    with Server(tmp_path, "--trips", fleet) as server:
-        visitor = visit("privacy?trips=300", server=server)
-        visitor.page.get_by_text("The closest real and forged pairs").wait_for()
-        pixels = visitor.pixels("pairs_map")
-        assert all(painted(pixels, colour).sum() > 100 for colour in (colours.REAL, colours.FORGED))
-
-        visitor.page.get_by_text("Release real trips", exact=True).click()
-        visitor.page.get_by_role("button", name="Release", exact=True).click()
-        visitor.page.get_by_text("150 trips released").wait_for()
-        assert visitor.settle().problems() == []

@@ -193,4 +193,4 @@ def _strays(route: Route, xy_m: Floats, radius_m: float) -> Ints:
     if not len(unsure):
         return unsure
     gaps_m = shapely.distance(shapely.points(xy_m[unsure]), shapely.linestrings(route.driven()[0]))
-    return unsure[gaps_m > radius_m]
+    return np.compress(gaps_m > radius_m, unsure)
