@@ -115,13 +115,18 @@ def score(forged: Trips, reference: Reference, *, points_only: bool = False) -> 
 def _with_roads(
     card: Scorecard, forged: Trips, real: Trips | None, roads: "Roads", points_only: bool
 ) -> Scorecard:
-    from trajforge.scores.roads import road_scores
+    from trajforge.scores.roads import road_scores, were_snapped
 
     def of(trips: Trips) -> dict[str, float]:
         shares = road_scores(trips.sample(MOST_ON_ROADS), roads, match=not points_only)
         return {key: share for key, share in shares.items() if key == "on_road_points" or not points_only}
 
-    return replace(card, scores={**card.scores, **of(forged)}, real_road_scores=of(real) if real else None)
+    return replace(
+        card,
+        scores={**card.scores, **of(forged)},
+        real_road_scores=of(real) if real else None,
+        snapped=card.snapped or were_snapped(forged.sample(MOST_ON_ROADS), roads),
+    )
 
 
 def _with_usefulness(

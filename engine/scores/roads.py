@@ -8,6 +8,8 @@ from trajforge.trips import Trips
 
 POINT_M = 15.0
 TRIP_M = 30.0
+SNAPPED_M = 0.2
+"""Files round positions by less than this, and no receiver or model keeps a whole trip so near to a road."""
 MOST_MATCHED = 2000
 """The match rate is of a random sample of at most so many trips, good to two percentage points."""
 
@@ -31,3 +33,9 @@ def road_scores(trips: Trips, roads: Roads, match: bool = True) -> dict[str, flo
 
         scores["match_rate"] = matching.match(trips.sample(MOST_MATCHED), roads).rate
     return scores
+
+
+def were_snapped(trips: Trips, roads: Roads) -> bool:
+    """Whether some of the trips were put on these roads. A file of trips does not record it."""
+    exact = np.logical_and.reduceat(roads.near(trips.lonlat, SNAPPED_M), trips.offsets[:-1])
+    return bool((exact & (trips.counts >= 4) & (trips.distance_m > 100)).mean() > 0.01)
