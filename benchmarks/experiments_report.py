@@ -88,9 +88,10 @@ def table_1_claims(runs: Runs) -> str:
     }
     if DEFAULT in runs and others:
         nearest, ours = min(others, key=others.__getitem__), runs[DEFAULT]["realism_ratio"].mean() - 1
+        our_minutes, their_minutes = (runs[name]["minutes"].mean() for name in (DEFAULT, nearest))
         lines.append(
-            f"- At equal training time the default's realism ratio is above 1 by {ours:.2f}, and that of the "
-            f"next learned method, {nearest}, by {others[nearest]:.2f}. "
+            f"- After {our_minutes:.1f} minutes the default's realism ratio is above 1 by {ours:.2f}. That of "
+            f"the best other learned method, {nearest}, is by {others[nearest]:.2f} after {their_minutes:.1f}. "
             f"The aim of at most half as much is {'met' if ours <= others[nearest] / 2 else 'not met'}."
         )
     return "\n".join(lines)
@@ -129,7 +130,8 @@ def maps(real: Summary, samples: Mapping[str, Trips], credit: str, dotted: Seque
         axes.set(xlim=(west, east), ylim=(south, north), xticks=[], yticks=[], title=title)
     first, *others = figure.axes
     shade = np.log1p(real.density.trips) / np.log1p(real.density.trips.max())
-    first.scatter(*real.density.lonlat.T, s=0.3, color=REAL, linewidths=0, alpha=shade)
+    cell_points = 320 * real.density.cell_m / (real.frame.east_m - real.frame.west_m)
+    first.scatter(*real.density.lonlat.T, s=max(0.3, cell_points**2), color=REAL, linewidths=0, alpha=shade)
     for axes, (name, trips) in zip(others, samples.items(), strict=True):
         if name in dotted:
             axes.plot(*trips.lonlat.T, ".", color=FORGED, markersize=1, markeredgewidth=0, alpha=0.5)

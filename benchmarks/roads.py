@@ -19,15 +19,16 @@ from trajforge.roads.matching import SCORING, Outcome, match, snap
 from trajforge.roads.network import Roads
 from trajforge.scores.roads import road_scores
 from trajforge.trips import Trips
+from trajforge.trips.arrays import Bools
 
 ROADS, TRIPS = DATA / "porto" / "roads.geojson", DATA / "porto" / "trips.csv"
 TOWN = (-8.69, 41.138), (-8.56, 41.187)
 """Where Porto's roads file is complete. Some of its ways run on beyond."""
 
 
-def in_town(trips: Trips) -> Trips:
+def in_town(trips: Trips) -> Bools:
     inside = ((trips.lonlat >= TOWN[0]) & (trips.lonlat <= TOWN[1])).all(axis=1)
-    return trips[np.logical_and.reduceat(inside, trips.offsets[:-1])]
+    return np.logical_and.reduceat(inside, trips.offsets[:-1])
 
 
 def _fastmm_alone(trips: Trips, roads: Roads) -> None:
@@ -45,7 +46,8 @@ def _shapely_nearest(trips: Trips, roads: Roads) -> None:
 
 
 def rows() -> Iterator[Row]:
-    town = in_town(read_trips(TRIPS))
+    real = read_trips(TRIPS)
+    town = real[in_town(real)]
     plain_s, _ = timed(partial(gpd.read_file, ROADS))
     seconds, roads = timed(partial(read_roads, ROADS))
     yield Row("read Porto's roads", "Python", seconds, "GeoPandas reads the file", plain_s)
@@ -65,18 +67,18 @@ def rows() -> Iterator[Row]:
 
 def main() -> None:
     real, roads = read_trips(TRIPS), read_roads(ROADS)
-    town = in_town(real)
+    inside, outcomes = in_town(real), match(real, roads).outcomes
+    town = real[inside]
     shake = np.random.default_rng(0).uniform(-SHAKE_DEGREES, SHAKE_DEGREES, town.lonlat.shape)
-    for name, trips in (
-        ("in town", town),
-        ("all", real),
-        ("shaken", replace(town, lonlat=town.lonlat + shake)),
+    shaken = replace(town, lonlat=town.lonlat + shake)
+    for name, trips, found in (
+        ("in town", town, outcomes[inside]),
+        ("all", real, outcomes),
+        ("shaken", shaken, match(shaken, roads).outcomes),
     ):
-        matches = match(trips, roads)
-        counts = {outcome.words: int((matches.outcomes == outcome).sum()) for outcome in Outcome}
-        print(
-            name, len(trips), road_scores(trips, roads, match=False), f"match rate {matches.rate:.3f}", counts
-        )
+        rate = np.mean(found[found != Outcome.OUTSIDE] == Outcome.MATCHED)
+        counts = {outcome.words: int((found == outcome).sum()) for outcome in Outcome}
+        print(name, len(trips), road_scores(trips, roads, match=False), f"match rate {rate:.3f}", counts)
     print("left as they were by snapping, of 1,000 in town:", snap(town.sample(1000), roads)[1])
 
 

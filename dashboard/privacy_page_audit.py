@@ -7,7 +7,7 @@ import streamlit as st
 from trajforge.conditions import Conditions
 from trajforge.dashboard import colours, ground, maps, state
 from trajforge.scores import wording
-from trajforge.scores.leakage import Leakage, Pairs, audit, closest_pairs
+from trajforge.scores.leakage import SIGNIFICANCE, Leakage, Pairs, audit, closest_pairs
 from trajforge.trips import Trips
 
 PAIRS = 5
@@ -60,10 +60,11 @@ def _audit(sides: tuple[Trips, Trips] | None) -> None:
     for column, row in zip(verdict.columns(len(table.rows)), table.rows, strict=True):
         trained, held, value, p_value, result = row.cells
         column.markdown(f"**{row.label}** :{'red' if row.alarming else 'green'}-badge[{result}]  \n{value}")
-        column.caption(f"{row.help}  \nTrained on: {trained}. Held out: {held}. p: {p_value}")
+        column.caption(f"{row.help}  \nTrained on: {trained}. Held out: {held}. p:&nbsp;{p_value}")
     verdict.caption(
-        f"{'Measured just now.' if audits else wording.SAVED} Brackets hold 95% intervals. Forged trips are "
-        "not differentially private: for a guarantee, see Release real trips."
+        f"{'Measured just now.' if audits else wording.SAVED} Brackets hold 95% intervals, and a test fails "
+        f"only beyond chance (p < {SIGNIFICANCE}). Forged trips are not differentially private: for a "
+        "guarantee, see Release real trips."
     )
 
 

@@ -47,7 +47,7 @@ def _raw_trips() -> RawTrips | None:
         columns = st.text_input("Columns", placeholder="id,time,lon,lat", key="raw_columns") or None
         crs = st.text_input("Coordinate system", placeholder="EPSG code, or gcj02", key="raw_crs") or None
         timezone = st.text_input("Time zone", placeholder="UTC", key="raw_timezone") or None
-        date_order = st.selectbox("Date order", ("dmy", "mdy"), None, key="raw_date_order")
+        date_order = st.selectbox("Date order", ("dmy", "mdy", "ymd"), None, key="raw_date_order")
     reader = partial(read_raw, columns=columns, crs=crs, timezone=timezone, date_order=date_order)
     path, how = state.settings().trips, (columns, crs, timezone, date_order)
     with st.spinner("Reading the raw fixes"):

@@ -2,12 +2,17 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import torch
 from cities import DATA, grid_city, needs_data
 from scipy.spatial.distance import cdist
 from scipy.stats import fisher_exact, mannwhitneyu
 
+from trajforge.forging import Forge
+from trajforge.methods.protocol import City, Lesson, Request
+from trajforge.methods.vae import Vae
 from trajforge.scores.evaluation import evaluate
 from trajforge.scores.leakage import audit, closest_pairs
+from trajforge.training import fit
 from trajforge.trips import Trips
 
 
@@ -82,6 +87,23 @@ def test_new_routes_to_real_doors_are_caught_by_lone_places_alone():
     lonlat = STRANGERS.lonlat.copy()
     lonlat[STRANGERS.offsets[1:401] - 1] = TRAIN.destinations[:400]
     assert failures(audit(replace(STRANGERS, lonlat=lonlat), TRAIN, HOLDOUT)) == {"lone_places"}
+
+
+def test_an_overtrained_model_is_caught(monkeypatch):
+    monkeypatch.setattr(Vae, "stops_early", False)
+    monkeypatch.setattr(Vae, "batch", 32)
+    trips, cpu = grid_city(700), torch.device("cpu")
+    train, holdout = trips[:30], trips[30:]
+    city = City(trips.projection, "UTC", "2013-07-01", 15.0, 0, "", len(train))
+
+    def audited_after(updates):
+        method, (stage,) = Vae.prepare(Lesson(city, train, cpu, seconds=0))
+        fit([replace(stage, most_steps=updates)], seconds=1e6)
+        forged = Trips.concat(list(Forge(method, city, cpu, Request(), city.date).stream(4000)))
+        return audit(forged, train, holdout)
+
+    assert audited_after(60).passed
+    assert "membership_auc" in failures(audited_after(1200))
 
 
 def test_the_figures_are_those_of_brute_force_and_scipy():

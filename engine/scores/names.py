@@ -44,7 +44,7 @@ NAMES = {
     "membership_auc": Name(
         "Telling who was trained on",
         "The chance that a training trip is nearer to a forged one than a held-out trip is: 0.5 is a coin "
-        "toss, 1.0 a copier. Over 0.55 fails.",
+        "toss, 1.0 a copier. The limit is 0.55.",
     ),
     "near_copies": Name(
         "Near copies",
