@@ -10,6 +10,7 @@ from functools import partial
 import numpy as np
 import pydeck
 from driving import MODEL, Visitor, chromium, dashboard, memory_mb
+from playwright.sync_api import Locator
 from timing import Row, run, timed
 
 import trajforge
@@ -33,6 +34,8 @@ def rows() -> Iterator[Row]:
             visitor.map()
             visitor.finish()
             seconds = time.perf_counter() - start
+            if problems := visitor.settle().problems():
+                raise RuntimeError(f"The map opened without trips: {problems}")
             yield Row(
                 "start to 1,000 trips on screen",
                 "browser",
@@ -40,7 +43,7 @@ def rows() -> Iterator[Row]:
                 "importing torch and Streamlit",
                 imports_s,
             )
-            yield from _pages(visitor.settle())
+            yield from _pages(visitor)
 
 
 def _until_drawn(visitor: Visitor, action: Callable[[], object]) -> float:
@@ -53,13 +56,19 @@ def _until_drawn(visitor: Visitor, action: Callable[[], object]) -> float:
     return seconds
 
 
+def _click(visitor: Visitor, button: Locator) -> float:
+    """Playwright waits for the button to stand still, which is left out of the time."""
+    button.hover()
+    mouse = visitor.page.mouse
+    return _until_drawn(visitor, lambda: (mouse.down(), mouse.up()))
+
+
 def _press(visitor: Visitor, text: str) -> float:
     """Seconds from a click on a page's link or control until the map has drawn."""
     page = visitor.page
     places = page.get_by_test_id("stTopNavLink").or_(page.get_by_test_id("stMain"))
     button = places.get_by_text(text, exact=True).filter(visible=True).first
-    # A dispatched click leaves out Playwright's own waiting for the button to stand still.
-    return _until_drawn(visitor, partial(button.dispatch_event, "click"))
+    return _click(visitor, button)
 
 
 def _pages(visitor: Visitor) -> Iterator[Row]:
@@ -106,8 +115,7 @@ def _forging(visitor: Visitor) -> Iterator[Row]:
 
     page.get_by_role("combobox", name="Trips").click()
     option = page.get_by_role("option", name="20000", exact=True)
-    option.wait_for()
-    seconds = _until_drawn(visitor, partial(option.dispatch_event, "click")) - forging_s()
+    seconds = _click(visitor, option) - forging_s()
     as_json = "pydeck writing them as JSON", _as_json_s(20_000)
     yield Row(
         "draw 20,000 trips once forged", "browser", seconds, *as_json, memory_mb(visitor.server, "VmHWM")

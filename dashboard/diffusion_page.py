@@ -14,7 +14,7 @@ from trajforge.dashboard.maps.layers import Bounds
 from trajforge.dashboard.sidebar import choice, sampling_or_say_why
 from trajforge.forging import Film
 from trajforge.methods import DEFAULT, method_named
-from trajforge.scores.animation import evenly, noise_label, pictures, to_gif
+from trajforge.scores.animation import evenly, noise_label, pictures, shrunk, to_gif
 from trajforge.trips import Trips
 from trajforge.trips.arrays import Floats
 
@@ -110,6 +110,8 @@ def _shoot(order: Order, forward: bool, real: Trips | None) -> _Reel:
         film = _of_a_typical_trip(film)
     kept = evenly(len(film.sigma_m), MOST_FRAMES)
     views = {STATE: film.states[kept]} | ({} if film.guesses is None else {GUESS: film.guesses[kept]})
+    if method != DEFAULT:
+        views[STATE] = shrunk(views[STATE], film.sigma_m[kept], state.city().bounds)
     names = [f"Step {step} of {len(film.sigma_m) - 1}" for step in kept]
     return _Reel(film.trips, film.sigma_m[kept], views, names, method_named(method).points_only)
 
@@ -131,7 +133,7 @@ def _explanation(method: str, forward: bool, real: bool, view: str) -> str:
             f"Training shakes every fix with more and more noise, and the network learns to undo it. {start}"
         )
     if view == STATE:
-        start = "fixes scattered about a planned route" if method == DEFAULT else "pure noise"
+        start = "fixes scattered about a planned route" if method == DEFAULT else "pure noise, shrunk to fit"
         return f"A trip starts as {start}. At each step its fixes move towards where the network puts them."
     return "The guess is what the network takes the clean trips to be. It sharpens as the noise falls."
 

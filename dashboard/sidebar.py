@@ -69,8 +69,10 @@ def sampling_or_say_why() -> Sampling | None:
     if sampling := model.sampling(method):
         return sampling
     other = next((name for name in model.methods if model.sampling(name)), None)
-    way_out = f"Choose {other} as the method." if other else "This city has no method that is."
-    st.info(f"This page is about diffusion, and {method} is not a diffusion model. {way_out}")
+    lacking = "" if other else " This city has no method that is."
+    st.info(f"This page is about diffusion, and {method} is not a diffusion model.{lacking}")
+    if other:
+        st.button(f"Switch to {other}", on_click=_use_method, args=[other], type="primary")
     return None
 
 
@@ -187,7 +189,11 @@ def _change_method() -> None:
         st.session_state.pop(key, None)
 
 
-def _change_city() -> None:
-    st.session_state["method"] = state.city().model.methods[0]
+def _use_method(method: str) -> None:
+    st.session_state["method"] = method
     _change_method()
+
+
+def _change_city() -> None:
+    _use_method(state.city().model.methods[0])
     _clear_conditions()

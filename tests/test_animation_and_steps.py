@@ -8,7 +8,7 @@ import pytest
 from cities import grid_city
 from PIL import Image
 
-from trajforge.scores.animation import SHADES, evenly, line_share, pictures, to_gif
+from trajforge.scores.animation import SHADES, evenly, line_share, pictures, shrunk, to_gif
 from trajforge.scores.reference import Reference
 from trajforge.scores.steps import ladder, recommend, study
 from trajforge.trips import Projection
@@ -40,6 +40,13 @@ def test_a_gif_has_every_frame_and_its_lines_fade_in_as_the_noise_falls():
     assert not line_share(states, trips, points_only=True).any()
     gif = Image.open(io.BytesIO(to_gif(pictures(states, trips, BOUNDS, (160, 120)), ["a", "b", "c"])))
     assert (gif.n_frames, gif.size) == (3, (160, 120))
+
+
+def test_shrinking_keeps_the_widest_noise_in_view_and_leaves_clean_trips_alone():
+    trips, sigma_m = grid_city(50), np.array([50_000.0, 0])
+    noisy, clean = shrunk(np.stack([shaken(trips, each) for each in sigma_m]), sigma_m, BOUNDS)
+    assert PLANE.to_xy(noisy).std(axis=0) == pytest.approx([1000, 1000], rel=0.1)
+    np.testing.assert_allclose(clean, trips.lonlat)
 
 
 def test_thinning_keeps_both_ends():

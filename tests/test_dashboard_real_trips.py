@@ -84,6 +84,12 @@ def test_even_a_few_real_trips_that_meet_the_conditions_are_the_real_side(visit,
     assert visitor.problems() == []
 
 
+def test_a_method_without_steps_offers_one_that_has_them(visit, loaded, model):
+    visitor = visit("steps?trips=100&method=gp", loaded)
+    visitor.page.get_by_role("button", name=f"Switch to {model.methods[0]}").click()
+    assert f"{model.sampling(model.methods[0]).steps} steps" in visitor.map("steps_map").inner_text()
+
+
 def test_the_tasks_of_usefulness_are_run_on_the_sample(visit, loaded):
     visitor = visit("usefulness?trips=100", loaded)
     visitor.page.get_by_text("trained on 100 trips of each kind").wait_for()

@@ -30,6 +30,16 @@ def noise_label(sigma_m: float) -> str:
     return f"noise {sigma_m / 1000:.1f} km" if sigma_m >= 1000 else f"noise {sigma_m:.0f} m"
 
 
+def shrunk(states: Floats, sigma_m: Floats, bounds: tuple[float, float, float, float]) -> Floats:
+    """States drawn towards the middle of `bounds`, so that even the widest noise fills it and no more.
+
+    The factor has the form of √ᾱₜ in the Diff-Traj paper's Eq. 7, and is 1 where there is no noise.
+    """
+    middle, sides_m = _box(bounds)
+    factor = (1 + (4 * sigma_m / sides_m.mean()) ** 2) ** -0.5
+    return middle.to_lonlat(middle.to_xy(states) * factor[:, None, None])
+
+
 def line_share(states: Floats, clean: Trips, points_only: bool = False) -> Floats:
     """(frames,) how strongly to draw the lines between fixes, from 0 to 1.
 
@@ -51,17 +61,15 @@ def pictures(
     points_only: bool = False,
 ) -> list[Image.Image]:
     """A picture of each of (frames, fixes, 2) states of the `clean` trips, showing all of `bounds`."""
-    west, south, east, north = bounds
-    corner = Projection(west, (south + north) / 2)
-    low_m, high_m = corner.to_xy(np.array([[west, south], [east, north]]))
-    pixel_m = max((high_m - low_m) / size)
+    middle, sides_m = _box(bounds)
+    pixel_m = max(sides_m / size)
     steps = np.array([np.interp(np.linspace(0, 4, SHADES), range(5), channel) for channel in _GLOW.T])
     # As on the map, the more trips there are, the fainter and the finer each is.
     brush = max(1, 3 * len(clean) ** -0.2)
     strength = 2.5 * len(clean) ** -0.4 * brush * size[0] / 640
     found = []
     for state, share in zip(states, line_share(states, clean, points_only), strict=True):
-        xy_px = (corner.to_xy(state) - (low_m + high_m) / 2) / pixel_m * (1, -1) + np.divide(size, 2)
+        xy_px = middle.to_xy(state) / pixel_m * (1, -1) + np.divide(size, 2)
         ink = strength * _ink(xy_px, _joined(clean), share, size, brush)
         shade = np.round((SHADES - 1) * ink / (ink + 1.2)).astype(np.uint8)
         picture = Image.fromarray(shade)
@@ -81,6 +89,13 @@ def to_gif(frames: Sequence[Image.Image], captions: Sequence[str], credit: str =
     durations = [FRAME_MS] * (len(frames) - 1) + [LAST_FRAME_MS]
     captioned[0].save(file, "GIF", save_all=True, append_images=captioned[1:], duration=durations, loop=0)
     return file.getvalue()
+
+
+def _box(bounds: tuple[float, float, float, float]) -> tuple[Projection, Floats]:
+    """A plane about the middle of the bounds, and their width and height in metres."""
+    west, south, east, north = bounds
+    middle = Projection(west + (east - west) % 360 / 2, (south + north) / 2)
+    return middle, 2 * middle.to_xy(np.array([east, north]))
 
 
 def _joined(trips: Trips) -> Bools:
