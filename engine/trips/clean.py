@@ -106,7 +106,7 @@ def _require_one_vehicle(tracks: Trips) -> None:
 
 def _repeats(tracks: Trips) -> Bools:
     """Of fixes at one time, all but the one that lies best between its neighbours, in any order of rows."""
-    again = cuts.step_s(tracks) == 0
+    again: Bools = cuts.step_s(tracks) == 0
     tied = np.flatnonzero(again | np.append(again[1:], False))
     if not len(tied):
         return again

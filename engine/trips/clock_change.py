@@ -40,7 +40,7 @@ def _one_track(fixes: Ints, others: Ints, time_s: Floats, lonlat: Floats | None,
     wall_s = time_s[fixes]
     back = np.flatnonzero(np.diff(wall_s) < 0)
     if len(back) == 1 and wall_s[back[0]] - wall_s[back[0] + 1] > hour_s / 2 and len(fixes) > 3:
-        return np.arange(len(fixes)) > back[0]
+        return np.arange(len(fixes)) > int(back[0])
 
     # Every way to cut the hour in two: what the clock shows before the cut came the second time round.
     order = np.argsort(wall_s, kind="stable")

@@ -48,7 +48,8 @@ def gcj02_shift(lonlat: Floats) -> Floats:
     x, y = lonlat[:, 0] - 105, lonlat[:, 1] - 35
 
     def waves(along: Floats, *terms: tuple[float, float]) -> Floats:
-        return np.sum([metres * np.sin(along * np.pi * rate) for metres, rate in terms], axis=0) * (2 / 3)
+        metres, rates = np.transpose(terms)
+        return np.asarray(np.sin(np.pi * along[:, None] * rates) @ metres * (2 / 3))
 
     ripple = waves(x, (20, 6), (20, 2))
     east_m = 300 + x + 2 * y + 0.1 * (x * x + x * y + np.sqrt(np.abs(x))) + ripple
@@ -60,7 +61,7 @@ def gcj02_shift(lonlat: Floats) -> Floats:
     squash = 1 - eccentricity2 * np.sin(lat) ** 2
     parallel_m = axis_m / np.sqrt(squash) * np.cos(lat)
     meridian_m = axis_m * (1 - eccentricity2) / squash**1.5
-    return np.degrees(np.stack([east_m / parallel_m, north_m / meridian_m], axis=1))
+    return np.stack([np.degrees(east_m / parallel_m), np.degrees(north_m / meridian_m)], axis=1)
 
 
 def on_earth(lonlat: Floats) -> Bools:
@@ -68,7 +69,7 @@ def on_earth(lonlat: Floats) -> Bools:
 
 
 def at_null_island(lonlat: Floats) -> Bools:
-    return (lonlat[:, 0] == 0) & (lonlat[:, 1] == 0)
+    return np.asarray((lonlat[:, 0] == 0) & (lonlat[:, 1] == 0))
 
 
 def require_degrees(lonlat: Floats, crs_given: bool) -> None:

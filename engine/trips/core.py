@@ -10,13 +10,14 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from trajforge.trips.arrays import Bools, Floats, Ints, offsets_of, places_in
+from trajforge.trips.arrays import Bools, Floats, Ints, offsets_of
 from trajforge.trips.projection import Projection, ground_m
 
 if TYPE_CHECKING:
     from geopandas import GeoDataFrame
 
 Kind = Literal["raw", "cleaned", "forged", "released"]
+_STRETCH = 100_000
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -51,12 +52,14 @@ class Trips:
         """The trips that a slice, an array of positions or a mask picks."""
         picked = np.arange(len(self))[which]
         counts = self.counts[picked]
-        fixes = np.repeat(self.offsets[picked], counts) + places_in(counts)
+        offsets = offsets_of(counts)
+        fixes = np.repeat(self.offsets[picked] - offsets[:-1], counts)
+        fixes += np.arange(len(fixes))
         return replace(
             self,
-            lonlat=self.lonlat[fixes],
+            lonlat=self.lonlat.take(fixes, axis=0),
             time_s=self.time_s[fixes],
-            offsets=offsets_of(counts),
+            offsets=offsets,
             ids=self.ids[picked],
             people=None if self.people is None else self.people[picked],
         )
@@ -114,7 +117,10 @@ class Trips:
     def step_m(self) -> Floats:
         """Metres from the fix before to each fix; 0 at the first of a trip."""
         step_m = np.zeros(len(self.time_s))
-        step_m[1:] = ground_m(self.lonlat[:-1], self.lonlat[1:])
+        # A stretch at a time, as the formula's temporary arrays would be twice the size of the trips.
+        for start in range(0, len(step_m), _STRETCH):
+            lonlat = self.lonlat[start : start + _STRETCH + 1]
+            step_m[start + 1 : start + len(lonlat)] = ground_m(lonlat[:-1], lonlat[1:])
         step_m[self.offsets[:-1]] = 0
         return step_m
 

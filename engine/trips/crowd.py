@@ -23,10 +23,10 @@ def people_in(cells: Ints, people: Ints) -> tuple[Ints, Ints]:
     return distinct, np.bincount(visits // span, minlength=len(distinct))
 
 
-def in_a_crowd(cells: Ints, people: Ints) -> Bools:
-    """For each visit, whether at least CROWD different people touch its cell."""
+def in_a_crowd(cells: Ints, people: Ints, crowd: int = CROWD) -> Bools:
+    """For each visit, whether at least `crowd` different people touch its cell."""
     distinct, counts = people_in(cells, people)
-    return counts[np.searchsorted(distinct, cells)] >= CROWD
+    return counts[np.searchsorted(distinct, cells)] >= crowd
 
 
 def fair_weights(cells: Ints, people: Ints) -> Floats:

@@ -44,7 +44,7 @@ def spikes(tracks: Trips) -> Bools:
     speed = np.append(_speed_m_s(step_m, step_s(tracks)), np.zeros(_LONGEST_SPIKE))
     leaps = np.flatnonzero(speed > _DASH_M_S)
     track_end = tracks.offsets[np.searchsorted(tracks.offsets, leaps, "right")]
-    found = []
+    found: list[tuple[int, int]] = []
     for width in range(1, _LONGEST_SPIKE + 1):
         out = leaps[(speed[leaps + width] > _DASH_M_S) & (leaps + width < track_end)]
         back = out + width

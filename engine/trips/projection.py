@@ -45,7 +45,7 @@ class Projection:
 
     @property
     def _metres_per_degree(self) -> Floats:
-        return np.array([np.cos(np.radians(self.lat)), 1.0]) * METRES_PER_DEGREE
+        return np.array([np.cos(np.radians(self.lat)) * METRES_PER_DEGREE, METRES_PER_DEGREE])
 
     def to_xy(self, lonlat: Floats) -> Floats:
         """(..., 2) degrees to (..., 2) metres."""

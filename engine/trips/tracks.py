@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from typing import TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -16,6 +17,8 @@ from trajforge.trips.core import Trips
 from trajforge.trips.fixes import Fixes
 from trajforge.trips.options import Options
 from trajforge.trips.times import Clock
+
+T = TypeVar("T", bound=np.generic)
 
 
 def tracks_of(batches: Iterable[Fixes], options: Options, clock: Clock, use_positions: bool) -> Trips:
@@ -80,7 +83,7 @@ def tracks_of(batches: Iterable[Fixes], options: Options, clock: Clock, use_posi
     )
 
 
-def _joined(parts: list[NDArray[np.generic]]) -> NDArray[np.generic]:
+def _joined(parts: list[NDArray[T]]) -> NDArray[T]:
     """Concatenate, letting go of each part as it is copied: the whole may be gigabytes."""
     end = sum(map(len, parts))
     whole = np.empty((end, *parts[0].shape[1:]), dtype=parts[0].dtype)
