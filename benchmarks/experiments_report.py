@@ -90,8 +90,9 @@ def table_1_claims(runs: Runs) -> str:
         nearest, ours = min(others, key=others.__getitem__), runs[DEFAULT]["realism_ratio"].mean() - 1
         our_minutes, their_minutes = (runs[name]["minutes"].mean() for name in (DEFAULT, nearest))
         lines.append(
-            f"- After {our_minutes:.1f} minutes the default's realism ratio is above 1 by {ours:.2f}. That of "
-            f"the best other learned method, {nearest}, is by {others[nearest]:.2f} after {their_minutes:.1f}. "
+            f"- The default's realism ratio is above 1 by {ours:.2f} after {our_minutes:.1f} minutes, and "
+            f"that of the best other learned method, {nearest}, by {others[nearest]:.2f} after "
+            f"{their_minutes:.1f}. "
             f"The aim of at most half as much is {'met' if ours <= others[nearest] / 2 else 'not met'}."
         )
     return "\n".join(lines)
