@@ -1,11 +1,31 @@
 """Array types, and index arithmetic on ragged data kept as flat arrays with offsets."""
 
+from typing import Generic, TypeVar
+
 import numpy as np
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 Bools = NDArray[np.bool_]
+
+
+T = TypeVar("T", bound=np.generic)
+
+
+class Pile(Generic[T]):
+    """A flat array that grows in place. Joining a list of parts would take twice the memory, and keep it."""
+
+    def __init__(self, dtype: type[T]) -> None:
+        self._dtype, self._bytes = dtype, bytearray()
+
+    def append(self, part: NDArray[T]) -> None:
+        self._bytes += part.astype(self._dtype, copy=False).tobytes()
+
+    def take(self) -> NDArray[T]:
+        """All that was appended, of which the pile lets go."""
+        whole, self._bytes = self._bytes, bytearray()
+        return np.frombuffer(whole, self._dtype)
 
 
 def offsets_of(counts: Ints) -> Ints:

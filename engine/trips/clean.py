@@ -1,6 +1,7 @@
 """From raw tracks to trips that a model can learn, counting what is left out and why."""
 
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -31,23 +32,8 @@ def cleaned(tracks: Trips, box: Box | None = None, cadence_s: float | None = Non
     cadence_s = cadence_s or cadence_of(steps_s)
     usual_s = float(np.quantile(steps_s, 0.9))
     notes, track_count, fix_count = list(tracks.notes), len(tracks), len(tracks.time_s)
-    parts = []
-    for block in blocks_of(tracks):
-        sound = _sound_fixes(block, dropped)
-        if len(sound) and len(found := _journeys(sound, usual_s, dropped)):
-            if box:
-                inside = np.logical_and.reduceat(box.holds(found.lonlat), found.offsets[:-1])
-                found = _keep(found, inside, "trips that leave the box", dropped)
-            if len(found):
-                parts.append(resampled(found, cadence_s))
-    if not parts:
-        causes = "; ".join(f"{count:,} {cause}" for cause, count in (+dropped).most_common())
-        raise InputError(
-            f"No trip is left after cleaning. Dropped: {causes}. Check --columns, --crs and --bbox."
-        )
-    del tracks, block, sound
-    trips = Trips.concat(parts)
-    del parts
+    trips = Trips.concat(resampled(part, cadence_s) for part in _found(tracks, usual_s, box, dropped))
+    del tracks
     if not box:
         trips = _keep(trips, in_the_city(trips), "trips that go far from the city", dropped)
     if trips.people is None and len(trips) > 2 * track_count:
@@ -59,6 +45,25 @@ def cleaned(tracks: Trips, box: Box | None = None, cadence_s: float | None = Non
         )
     ids = distinct_ids(trips.ids)
     return replace(trips, ids=ids, kind="cleaned", dropped=dict(+dropped), notes=tuple(notes))
+
+
+def _found(tracks: Trips, usual_s: float, box: Box | None, dropped: Counter[str]) -> Iterator[Trips]:
+    """The trips in each block of tracks that has any."""
+    count = 0
+    for block in blocks_of(tracks):
+        sound = _sound_fixes(block, dropped)
+        if len(sound) and len(found := _journeys(sound, usual_s, dropped)):
+            if box:
+                inside = np.logical_and.reduceat(box.holds(found.lonlat), found.offsets[:-1])
+                found = _keep(found, inside, "trips that leave the box", dropped)
+            count += len(found)
+            if len(found):
+                yield found
+    if not count:
+        causes = "; ".join(f"{number:,} {cause}" for cause, number in (+dropped).most_common())
+        raise InputError(
+            f"No trip is left after cleaning. Dropped: {causes}. Check --columns, --crs and --bbox."
+        )
 
 
 def _with_ids_as_people(trips: Trips, notes: list[str]) -> Trips:

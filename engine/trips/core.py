@@ -1,8 +1,9 @@
 """Trips: GPS fixes as flat arrays with offsets."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import chain
 from os import PathLike
 from typing import TYPE_CHECKING, Literal
 
@@ -10,7 +11,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from trajforge.trips.arrays import Bools, Floats, Ints, offsets_of
+from trajforge.trips.arrays import Bools, Floats, Ints, Pile, offsets_of
 from trajforge.trips.projection import Projection, ground_m
 
 if TYPE_CHECKING:
@@ -65,16 +66,25 @@ class Trips:
         )
 
     @staticmethod
-    def concat(parts: Sequence["Trips"]) -> "Trips":
-        """Join trips of one source end to end; the first part gives the kind and the notes."""
-        people = [part.people for part in parts if part.people is not None]
+    def concat(parts: Iterable["Trips"]) -> "Trips":
+        """Join trips of one source end to end, as they come; the first part gives the kind and the notes."""
+        first = next(rest := iter(parts))
+        lonlat, time_s = Pile(np.float64), Pile(np.float64)
+        counts, ids, people = [], [], []
+        for part in chain([first], rest):
+            lonlat.append(part.lonlat)
+            time_s.append(part.time_s)
+            counts.append(part.counts)
+            ids.append(part.ids)
+            if part.people is not None:
+                people.append(part.people)
         return replace(
-            parts[0],
-            lonlat=np.concatenate([part.lonlat for part in parts]),
-            time_s=np.concatenate([part.time_s for part in parts]),
-            offsets=offsets_of(np.concatenate([part.counts for part in parts])),
-            ids=np.concatenate([part.ids for part in parts]),
-            people=np.concatenate(people) if len(people) == len(parts) else None,
+            first,
+            lonlat=lonlat.take().reshape(-1, 2),
+            time_s=time_s.take(),
+            offsets=offsets_of(np.concatenate(counts)),
+            ids=np.concatenate(ids),
+            people=np.concatenate(people) if len(people) == len(ids) else None,
         )
 
     def sample(self, n: int, seed: int = 0) -> "Trips":

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from typing import TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -10,7 +9,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from trajforge.errors import InputError
-from trajforge.trips.arrays import Floats, Ints, offsets_of
+from trajforge.trips.arrays import Floats, Ints, Pile, offsets_of
 from trajforge.trips.cells import Column
 from trajforge.trips.clock_change import second_time_round
 from trajforge.trips.core import Trips
@@ -18,13 +17,12 @@ from trajforge.trips.fixes import Fixes
 from trajforge.trips.options import Options
 from trajforge.trips.times import Clock
 
-T = TypeVar("T", bound=np.generic)
-
 
 def tracks_of(batches: Iterable[Fixes], options: Options, clock: Clock, use_positions: bool) -> Trips:
     """Raw trips in order of id. Only rows that lack a time or a position are left out."""
     dropped: Counter[str] = Counter()
-    positions, times, tracks, ids, people = [], [], [], [], []
+    positions, times, tracks = Pile(np.float64), Pile(np.float64), Pile(np.int32)
+    ids, people = [], []
     repeats: list[tuple[Ints, Floats]] = []
     fixes = names = 0
     for batch in batches:
@@ -43,7 +41,7 @@ def tracks_of(batches: Iterable[Fixes], options: Options, clock: Clock, use_posi
         # A remark in the column of ids, with no fix beside it, must not make text of all the numbers.
         ids.append(pc.if_else(np.bincount(batch.track[whole], minlength=len(batch.ids)) > 0, batch.ids, "0"))
         people.append(batch.people)
-        fixes, names = fixes + len(times[-1]), names + len(batch.ids)
+        fixes, names = fixes + int(whole.sum()), names + len(batch.ids)
         options.allow_fixes(fixes)
         if fixes < 1000 < dropped["fixes with no time"] and clock.unreadable:
             raise clock.complaint()
@@ -60,8 +58,8 @@ def tracks_of(batches: Iterable[Fixes], options: Options, clock: Clock, use_posi
     id_codes, id_names = _in_order(pa.concat_arrays(ids))
     person_codes, person_names = _in_order(pa.concat_arrays(people))
     pairs, track_of_name = np.unique(id_codes * len(person_names) + person_codes, return_inverse=True)
-    track = track_of_name.astype(np.int32)[_joined(tracks)]
-    lonlat, time_s = _joined(positions), _joined(times)
+    track = track_of_name.astype(np.int32)[tracks.take()]
+    lonlat, time_s = positions.take().reshape(-1, 2), times.take()
     if repeats:
         twice, again_s = map(np.concatenate, zip(*repeats, strict=True))
         later = second_time_round(track, time_s, lonlat if use_positions else None, twice, again_s)
@@ -81,17 +79,6 @@ def tracks_of(batches: Iterable[Fixes], options: Options, clock: Clock, use_posi
         people=None if person_names.tolist() == [""] else np.unique(person_of, return_inverse=True)[1],
         dropped=dict(+dropped),
     )
-
-
-def _joined(parts: list[NDArray[T]]) -> NDArray[T]:
-    """Concatenate, letting go of each part as it is copied: the whole may be gigabytes."""
-    end = sum(map(len, parts))
-    whole = np.empty((end, *parts[0].shape[1:]), dtype=parts[0].dtype)
-    while parts:
-        part = parts.pop()
-        whole[end - len(part) : end] = part
-        end -= len(part)
-    return whole
 
 
 def _in_order(names: Column) -> tuple[Ints, NDArray[np.generic]]:
