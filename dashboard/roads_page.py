@@ -138,7 +138,9 @@ def _panel(side: Side, roads: Roads) -> maps.Panel:
     if len(side.failed):
         trip = maps.Fact("Trip", side.failed + 1, digits=0)
         layers.append(
-            maps.dots(side.matches.trouble[side.failed], colours.PURPLE, "Fails here", facts=[trip])
+            maps.dots(
+                side.matches.trouble[side.failed], colours.PURPLE, "Fails here", opacity=1, facts=[trip]
+            )
         )
     return maps.Panel(layers, side.name)
 
@@ -149,7 +151,7 @@ def _one(side: Side, trip: int, roads: Roads) -> maps.Panel:
         maps.segments(roads.streets, colours.GREY, "Roads", opacity=0.7),
         maps.lines(alone, colour, width_px=2),
         maps.dots(alone.lonlat, colour),
-        maps.dots(side.matches.trouble[[trip]], colours.PURPLE, "Fails here", size_px=14),
+        maps.dots(side.matches.trouble[[trip]], colours.PURPLE, "Fails here", size_px=14, opacity=1),
     ]
     return maps.Panel(
         layers, f"{side.name}, trip {trip + 1}: {Outcome(side.matches.outcomes[trip]).words.lower()}"
