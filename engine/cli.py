@@ -1,6 +1,7 @@
 """The command line. Each command imports what it needs as it runs, so that help is instant."""
 
 import json
+import time
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -9,7 +10,7 @@ from typer import Argument, Option
 
 from trajforge import cli_options as options
 from trajforge.errors import RequestError, TrajforgeError
-from trajforge.methods import DEFAULT
+from trajforge.methods import DEFAULT, method_named
 from trajforge.terminal import bar, say, show
 
 if TYPE_CHECKING:
@@ -52,7 +53,7 @@ def download(city: Annotated[str, Argument(help="Only porto.")] = "porto") -> No
     if city != "porto":
         raise RequestError(f"Only porto can be downloaded; got {city!r}.")
     with bar() as advance:
-        trips = download_porto(advance)
+        trips = download_porto(lambda done, total: advance("Downloading", done / total))
     say(f"Kept {len(trips):,} real trips in {sample_path()}")
 
 
@@ -118,6 +119,7 @@ def train(
     cadence_s: options.Cadence = None,
 ) -> None:
     """Learn a city from its trips, save the model and print its scorecard."""
+    since = time.monotonic()
     from trajforge import learn
     from trajforge.scores.frame import Frame
     from trajforge.scores.terminal import scorecard_table
@@ -129,7 +131,7 @@ def train(
         with bar() as advance:
             model = learn.train(
                 real, minutes=minutes, method=method, roads=network, device=device, seed=seed, credit=credit,
-                beside=shop.beside, checkpoint=shop.checkpoint, resume=resume,
+                beside=shop.beside, checkpoint=shop.checkpoint, resume=resume, since=since,
                 watch=lambda now: advance(now.stage, now.share, now.loss),
             )  # fmt: skip
         if shop.finish(model):
@@ -147,6 +149,7 @@ def evaluate(
     training: Annotated[
         Path | None, Option("--train", help="Training trips, for floors and leakage.")
     ] = None,
+    method: Annotated[str | None, Option(help="What forged them; its saved audit is shown.")] = None,
     roads: options.Roads = None,
     as_json: options.Json = False,
     report: Annotated[Path | None, Option(help="Also write a self-contained HTML report.")] = None,
@@ -173,9 +176,12 @@ def evaluate(
     trips = _read(forged, clean=False)
     holdout, learned = (_read(path, **reading) if path else None for path in (real, training))
     network = _roads(roads, Frame.of(trips, trips.projection, "UTC").bounds) if roads else None
-    card = trajforge.evaluate(trips, holdout, train=learned, model=city, roads=network, usefulness=True)
-    # A file does not say which method forged it, so a saved audit is shown only where there is one choice.
-    saved = city.scorecards[city.methods[0]] if city and len(city.methods) == 1 else None
+    method = method or (city.methods[0] if city else DEFAULT)
+    card = trajforge.evaluate(
+        trips, holdout, train=learned, model=city, roads=network, usefulness=True,
+        points_only=method_named(method).points_only,
+    )  # fmt: skip
+    saved = city.scorecards.get(method) if city else None
     if report:
         from trajforge.scores.report import report_html
 

@@ -48,7 +48,8 @@ def export(
     if (first := next(stream, None)) is None:
         return f"Process {rank} has no share of so few trips."
     write_trips((batch for part in ([first], stream) for batch in part), out, file_format)
-    done = f"Wrote {tally.written:,} forged trips to {out} in {time.perf_counter() - start:.1f} s ({model.device_name})."
+    seconds = time.perf_counter() - start
+    done = f"Wrote {tally.written:,} forged trips to {out} in {seconds:.1f} s ({model.device_name})."
     if snap_to is None:
         return done
     return f"{done} {tally.unsnapped:,} could not be put on the roads, and are as they were forged."

@@ -68,6 +68,9 @@ class Forge:
                 if len(trips):
                     yield replace(trips, ids=(turn * processes + rank) * size + place)
 
+    def first(self, n: int) -> Trips:
+        return Trips.concat(list(self.stream(n)))
+
     def film(self, n: int) -> Film:
         """The first `n` trips with every state that the sampler passed through."""
 

@@ -28,15 +28,16 @@ from trajforge.scores.summary import Summary
 from trajforge.training import Progress, fit
 from trajforge.trips import Trips
 from trajforge.trips.crowd import CROWD
-from trajforge.trips.holdout import split
+from trajforge.trips.holdout import held_out
 
 if TYPE_CHECKING:
     from trajforge.roads.network import Roads
 
 LEAST_TRIPS = 200
+MOST_RETREATS = 2
 MOST_MINUTES = 7 * 24 * 60
 STEPS_A_SECOND, MOST_STEPS = 10_000, 3_000_000
-"""How much data is learned from, in fixes or hundreds of metres: beyond it, a sample shows the city as well."""
+"""How much is learned from, in fixes or hundreds of metres: beyond it, a sample shows the city as well."""
 
 
 def train(
@@ -52,13 +53,15 @@ def train(
     checkpoint: str | PathLike[str] | None = None,
     resume: bool = False,
     watch: Callable[[Progress], None] | None = None,
+    since: float | None = None,
 ) -> Model:
     """Learn a city from cleaned trips, then score the result and audit what it leaks.
 
     `minutes` covers every stage. `roads` adds road scores to the scorecard. `beside` is a model of the same
     trips, whose methods and holdout the new one joins. `checkpoint` is a file for `resume` to go on from.
+    `since` is the `time.monotonic()` at which the budget began, if before this call.
     """
-    start, budget_s = time.monotonic(), minutes * 60
+    start, budget_s = since or time.monotonic(), minutes * 60
     kind, processor = method_named(method), choose_device(device)
     request = kind.request(seed=seed)
     if not kind.learned:
@@ -82,41 +85,50 @@ def train(
     if beside and (len(training), len(holdout)) != (city.trained_on, beside.summary.holdout_trips):
         raise InputError(f"These are not the trips that {beside.name} learned, so a method cannot join it.")
     summary = beside.summary if beside else Summary.of(training, holdout, city.projection, city.timezone)
+    lesson = Lesson(city, training, processor, budget_s, seed)
     with _all_processes(processor), torch.random.fork_rng(devices=[]):
         torch.manual_seed(seed)
-        learner, stages = kind.prepare(Lesson(city, training, processor, budget_s, seed))
+        learner, stages = kind.prepare(lesson)
         forge = Forge(learner, city, processor, request, city.date)
-
-        def forged(n: int) -> Trips:
-            return Trips.concat(list(forge.stream(n)))
-
-        audited, trial = max(len(training), VERDICT_TRIPS), torch.get_num_threads() * learner.block
-        forged(trial)  # the first call builds kernels, and would overstate the time
-        scoring_s = 1.2 * audited / _rate(forged, trial)[0] + 4 + (25 if roads else 0)
+        forge.first(learner.block)  # builds kernels, which would overstate the time
+        trips_per_s, _ = _timed(forge, torch.get_num_threads() * learner.block)
+        # A slow method's audit may take half of the time; its scorecard then says that it is not thorough.
+        affordable = max(int(trips_per_s * budget_s / 2), min(len(training), VERDICT_TRIPS))
+        audited = min(max(len(training), VERDICT_TRIPS), affordable)
+        scoring_s = 1.2 * audited / trips_per_s + 5 + len(training) / 5000 + (20 if roads else 0)
         spent_s = time.monotonic() - start
         fit_s = max(budget_s - spent_s - scoring_s, budget_s / 4)
 
         def relay(progress: Progress) -> None:
             share = (spent_s + progress.share * fit_s) / (spent_s + fit_s + scoring_s)
-            tell(replace(progress, share=share, preview=forged))
+            tell(replace(progress, share=share, preview=forge.first))
 
-        fingerprint = f"{method} {seed} {minutes} {hashlib.sha256(training.lonlat.tobytes()).hexdigest()}"
+        fingerprint = f"{method} {seed} {minutes:g} {hashlib.sha256(training.lonlat.tobytes()).hexdigest()}"
         place = Path(checkpoint) if checkpoint else None
         fit(stages, fit_s, seed=seed, watch=relay, checkpoint=place, resume=resume, fingerprint=fingerprint)
 
     tell(Progress("Scoring and auditing", (spent_s + fit_s) / (spent_s + fit_s + scoring_s)))
     model = Model("my-city", city, summary, beside.records if beside else {}, processor)
-    trips_per_s, sample = _rate(forged, audited)
-    card = evaluate(
-        sample,
-        holdout,
-        train=training,
-        model=model,
-        roads=roads,
-        usefulness=find_spec("sklearn") is not None,
-        points_only=kind.points_only,
-        at_verdict_size=True,
-    )
+    for retreats in range(MOST_RETREATS + 1):
+        trips_per_s, sample = _timed(forge, audited)
+        card = evaluate(
+            sample,
+            holdout,
+            train=training,
+            model=model,
+            roads=roads,
+            usefulness=find_spec("sklearn") is not None,
+            points_only=kind.points_only,
+            at_verdict_size=True,
+        )
+        leaks = card.leakage is not None and not card.leakage.passed
+        if not (
+            leaks and retreats < MOST_RETREATS and learner.warier(replace(lesson, wariness=retreats + 1))
+        ):
+            break
+    if retreats:
+        note = f"The audit failed at first, so the model gave up detail; this is try {retreats + 1}."
+        card = replace(card, notes=(*card.notes, note))
     settings, tensors = learner.state()
     tensors = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
     took = round((time.monotonic() - start) / 60, 2)
@@ -148,13 +160,14 @@ def _city(trips: Trips, budget_s: float, seed: int, credit: str) -> City:
         cadence_s=float(np.median(trips.duration_s / np.maximum(trips.counts - 1, 1))),
         salt=seed,
         credit=credit,
-        trained_on=min(affordable, len(split(trips, seed)[0])),
+        trained_on=min(affordable, int((~held_out(trips, seed)).sum())),
     )
 
 
-def _rate(forged: Callable[[int], Trips], n: int) -> tuple[float, Trips]:
+def _timed(forge: Forge, n: int) -> tuple[float, Trips]:
+    """Trips a second, and the trips."""
     start = time.perf_counter()
-    trips = forged(n)
+    trips = forge.first(n)
     return n / (time.perf_counter() - start), trips
 
 

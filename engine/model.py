@@ -103,7 +103,7 @@ class Model:
         _check_count(n, MOST_FILMED)
         return self._forge(order).film(n)
 
-    def noising(self, trips: Trips, **order: Unpack[Order]) -> Film:
+    def noising(self, trips: Trips, /, **order: Unpack[Order]) -> Film:
         """These trips dissolving through the sampler's noise levels."""
         forge = self._forge(order)
         return noising_film(

@@ -118,7 +118,7 @@ class _Run:
         gradients = [weight.grad for weight in self.weights if weight.grad is not None]
         flat = parameters_to_vector([*gradients, torch.tensor([done], device=self.device)])
         dist.all_reduce(flat)
-        *shared, clock = (flat / dist.get_world_size()).split([*(g.numel() for g in gradients), 1])
+        *shared, clock = torch.split(flat / dist.get_world_size(), [*(g.numel() for g in gradients), 1])
         _copy([part.view(g.shape) for part, g in zip(shared, gradients, strict=True)], gradients)
         return clock.item()
 
@@ -213,7 +213,7 @@ def _resume(runs: Sequence[_Run], checkpoint: Path | None, fingerprint: str) -> 
     saved = torch.load(checkpoint, map_location="cpu", weights_only=True)
     if saved["fingerprint"] != fingerprint:
         raise ModelError(
-            "The interrupted run had other trips, another method or another seed. Give the same."
+            "The interrupted run had other trips, or another method, seed or time. Give the same."
         )
     for run, state in zip(runs, saved["runs"], strict=True):
         run.restore(state)

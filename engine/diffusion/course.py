@@ -56,7 +56,7 @@ class Course:
         return (values.roll(-1) - values) * (self.after > 0)
 
     def blur(self, values: Tensor, reach: Tensor) -> Tensor:
-        """The mean over `reach` fixes on either side, a fraction included, with zeros past the trip's ends."""
+        """The mean over `reach` fixes on either side, a fraction included, with 0 past the trip's ends."""
         total = torch.cat([values.new_zeros(1), values.cumsum(0), values.new_zeros(1)])
         here = torch.arange(len(values), device=values.device)
 

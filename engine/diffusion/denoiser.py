@@ -46,7 +46,7 @@ class Denoiser(nn.Module):
         doubt = self._doubt_m(sigma, course).square()
         timing = error[2] / doubt.clamp(min=1e-6) * (doubt > 0)
         place = (error[0] + error[1]) / (self._kept(sigma) * sigma.square() + 0.5 * doubt)
-        return (timing + 0.25 * place * (sigma < DETAIL_BELOW * self.stray_m)).mean()
+        return torch.mean(timing + 0.25 * place * (sigma < DETAIL_BELOW * self.stray_m))
 
     def _doubt_m(self, sigma: Tensor, course: Course) -> Tensor:
         """How well a noisy state fixes progress, were it a random walk pinned at both ends."""

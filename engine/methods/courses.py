@@ -32,8 +32,8 @@ def lay_course(
         torch.from_numpy(offsets_of(rows)[trip]).to(device),
         tensor(guides.length_m[trip]),
         tensor(guides.expected_m(counts)),
-        tensor(before * 1.0),
-        tensor(after * 1.0),
+        tensor(before.astype(float)),
+        tensor(after.astype(float)),
         tensor(traits),
     )
 

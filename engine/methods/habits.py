@@ -1,136 +1,139 @@
-"""Fitting the planner: edge costs that reproduce the real traffic, and the spread of detours and delays."""
+"""Fitting the planner: edge costs that reproduce the real traffic, then a pace that reproduces its time."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.sparse import csr_array
 
-from trajforge.errors import InputError
 from trajforge.methods.demand import fit_demand
+from trajforge.methods.districts import Districts
 from trajforge.methods.guides import Guides
-from trajforge.methods.planner import Habits, Planner, Spread, choose_hubs
-from trajforge.methods.protocol import City
-from trajforge.roads.learned import StreetGraph, Walks, P
+from trajforge.methods.journeys import Journeys
+from trajforge.methods.planner import Habits, Planner, Plans, choose_hubs
+from trajforge.methods.protocol import City, Request
+from trajforge.methods.spread import Spread
+from trajforge.roads.learned import StreetGraph, Walks
 from trajforge.roads.router import Router, edge_lengths_m
 from trajforge.trips import Trips
 from trajforge.trips.arrays import Floats, Ints, offsets_of
-from trajforge.trips.crowd import fair_weights
 
-HUBS = int(P("HUBS", 320))
-FORGIVEN_M = P("FORGIVEN", 400.0)
-"""A trip trimmed by less keeps its whole length, or the short stubs to people's doors would add up."""
+HUBS = 256
+MOST_ROUTED = 12_000
+PACE_ROUNDS = 3
+MOST_PACE_CHANGE = 1.8
 
 
 @dataclass(frozen=True)
-class Journeys:
-    """Real trips, trimmed back along themselves to the streets that a crowd shares."""
+class _Trial:
+    """Routes with the ends and the lengths of real trips."""
 
-    ends: Ints
-    hour: Ints
-    people: Ints
-    distance_m: Floats
-    duration_s: Floats
+    trips: Ints
+    nodes: Ints
+    offsets: Ints
+    direct_m: Floats
 
 
 def fit_planner(
-    city: City, graph: StreetGraph, walks: Walks, guides: Guides, trips: Trips, rounds: int
+    city: City, graph: StreetGraph, walks: Walks, trips: Trips, rounds: int, crowd: int
 ) -> Planner:
     """Each round routes the real trips' ends, and makes the streets that got too much traffic dearer."""
-    real = _journeys(city, walks, guides, trips)
-    hubs = _hubs(walks, len(graph.xy_m))
-    costs = _first_costs(graph)
+    real, districts = Journeys.of(city, graph, walks, trips), Districts(graph)
+    fixes_m, weights = city.projection.to_xy(real.trips.lonlat), np.repeat(real.weight, real.trips.counts)
+    real_metres = districts.shares(fixes_m, weights * real.trips.step_m)
+    hubs, costs, chord_share = _hubs(walks, len(graph.xy_m)), _first_costs(graph), 1.0
     rng = np.random.default_rng(0)
-    chord_share = 1.0
     for left in reversed(range(rounds + 1)):
         router = Router(graph, costs, hubs)
-        nodes, offsets, direct_m, routed = _route(router, real, chord_share, rng)
-        routes = Guides.through(graph, nodes, offsets)
-        chord_share = _chord_share(routes, real.duration_s[routed] / city.cadence_s)
+        trial = _route(router, real, chord_share, rng)
+        routes = Guides.through(graph, trial.nodes, trial.offsets)
+        chord_share = _chord_share(routes, real.duration_s[trial.trips] / city.cadence_s)
         if left:
-            driven = np.bincount(nodes, minlength=len(graph.xy_m)) * graph.traffic.sum() / len(nodes)
-            excess = (driven + P("K", 5)) / (graph.traffic + P("K", 5))
-            costs = (
-                (costs * excess[graph.edges[:, 1]] ** P("RATE", 0.12)).astype(np.float32).astype(np.float64)
+            driven = (
+                np.bincount(trial.nodes, minlength=len(graph.xy_m)) * graph.traffic.sum() / len(trial.nodes)
             )
-            if P("V", 0):
-                print(
-                    left,
-                    np.abs(driven - graph.traffic).sum() / graph.traffic.sum(),
-                    chord_share,
-                    np.quantile(
-                        routes.length_m * chord_share / real.distance_m[routed], [0.05, 0.25, 0.5, 0.75, 0.95]
-                    ).round(2),
-                )
+            metres = districts.shares(routes.xy_m, np.diff(routes.along_m, prepend=0))
+            excess = (driven + 5) / (graph.traffic + 5) * metres / real_metres
+            costs = _as_saved(costs * excess[graph.edges[:, 1]] ** 0.12)
 
-    hour, delay = real.hour[routed], real.duration_s[routed] / routes.usual_s
-    log_delay = np.log(delay) - np.median(np.log(delay))
-    slowness = np.exp(np.bincount(hour, log_delay.clip(-1, 1), 24) / (np.bincount(hour, minlength=24) + 10))
-    habits = Habits(
-        costs,
-        hubs,
-        detour=Spread.fit(direct_m, real.distance_m[routed] / chord_share / direct_m),
-        delay=Spread.fit(routes.usual_s * slowness[hour], delay / slowness[hour]),
-        slowness=slowness,
-        chord_share=chord_share,
-    )
-    return Planner(city, graph, fit_demand(graph, real.ends, real.hour, real.people), habits, router)
+    demand = fit_demand(graph, router, real, crowd)
+    zones, hour = real.zone[real.ends[:, trial.trips]], real.hour[trial.trips]
+    length = Spread.fit(trial.direct_m, real.distance_m[trial.trips] / chord_share, zones, real.kernels)
+    duration_s = real.duration_s[trial.trips]
+
+    def planner_on(graph: StreetGraph, planned: Plans | None = None) -> Planner:
+        usual_s = Guides.through(graph, trial.nodes, trial.offsets).usual_s
+        slowness = _slowness(duration_s / usual_s, hour)
+        size = usual_s * slowness[hour]
+        if planned:
+            # Planned routes are not quite as quick as the trial's; matched by rank, durations come out right.
+            sizes = planned.guides.usual_s * slowness[planned.hour.astype(np.int64)]
+            size = np.sort(sizes)[size.argsort().argsort() * len(sizes) // len(size)]
+        duration = Spread.fit(size, duration_s, zones, real.kernels)
+        return Planner(
+            city, graph, demand, Habits(costs, hubs, length, duration, slowness, chord_share), router
+        )
+
+    # A street's own pace leaves out waits at the ends and the time on streets too quiet to be known.
+    planner, real_seconds = planner_on(graph), districts.shares(fixes_m, weights)
+    for _ in range(PACE_ROUNDS):
+        plans = planner.plan(Request(), range(1), MOST_ROUTED)
+        guides = plans.guides
+        stretch = np.repeat(plans.counts / guides.usual_s, np.diff(guides.offsets))
+        lack = real_seconds / districts.shares(guides.xy_m, np.diff(guides.clock_s, prepend=0) * stretch)
+        limits = graph.pace / MOST_PACE_CHANGE, graph.pace * MOST_PACE_CHANGE
+        planner = planner_on(replace(graph, pace=np.clip(planner.graph.pace * lack**0.8, *limits)))
+    return planner_on(planner.graph, planner.plan(Request(), range(1), MOST_ROUTED))
 
 
-def _journeys(city: City, walks: Walks, guides: Guides, trips: Trips) -> Journeys:
-    visit = np.arange(len(walks.node))
-    first = np.minimum.reduceat(np.where(walks.node >= 0, visit, len(visit)), walks.offsets[:-1])
-    last = np.maximum.reduceat(np.where(walks.node >= 0, visit, -1), walks.offsets[:-1])
-    on = first < last
-    if on.sum() < 20:
-        raise InputError("Too few of these trips share a street with others to learn from.")
-    trimmed_m = guides.length_m[on] - (guides.along_m[last[on]] - guides.along_m[first[on]])
-    share = 1 - np.maximum(trimmed_m - FORGIVEN_M, 0) / guides.length_m[on]
-    return Journeys(
-        walks.node[np.stack([first[on], last[on]])],
-        trips.departure_hour(city.timezone)[on].astype(np.int64),
-        trips.owners[on],
-        trips.distance_m[on] * share + 1,
-        trips.duration_s[on] * share,
-    )
+def _as_saved(costs: Floats) -> Floats:
+    """In 32 bits, so that a saved model routes exactly as the one that was scored."""
+    return costs.astype(np.float32).astype(np.float64)
+
+
+def _slowness(delay: Floats, hour: Ints) -> Floats:
+    """Each hour's factor on durations."""
+    logs = np.log(delay / np.median(delay)).clip(-1, 1)
+    return np.exp(np.bincount(hour, logs - logs.mean(), 24) / (np.bincount(hour, minlength=24) + 5))
 
 
 def _hubs(walks: Walks, nodes: int) -> Ints:
     """Greedily, the nodes that most trips pass; a trip counts for less with each hub that it has."""
     trip = np.repeat(np.arange(len(walks.offsets) - 1), np.diff(walks.offsets))
     on = walks.node >= 0
-    passes = (csr_array((np.ones(on.sum()), (walks.node[on], trip[on])), (nodes, trip[-1] + 1)) > 0) * 1.0
-    weight = 1 / np.diff(walks.offsets).clip(10)
+    passes = csr_array((np.ones(on.sum()), (walks.node[on], trip[on])), (nodes, trip[-1] + 1)).sign()
+    by_trip, weight = csr_array(passes.T), np.ones(trip[-1] + 1)
+    worth = passes @ weight
     hubs: list[int] = []
     for _ in range(min(HUBS, nodes // 2)):
-        worth = passes @ weight
-        worth[hubs] = -1
-        hubs.append(int(worth.argmax()))
-        weight[passes.indices[passes.indptr[hubs[-1]] : passes.indptr[hubs[-1] + 1]]] *= P("HIT", 0.5)
+        hubs.append(hub := int(worth.argmax()))
+        served = passes.indices[passes.indptr[hub] : passes.indptr[hub + 1]]
+        worth -= 0.7 * weight[served] @ by_trip[served]
+        weight[served] *= 0.3
+        worth[hub] = -np.inf
     return np.array(hubs)
 
 
 def _first_costs(graph: StreetGraph) -> Floats:
-    """Time and distance, dearer on quiet streets, on turns that few took and on hops that skip a corner."""
+    """Time and distance; dearer on quiet streets, hops that skip a corner, rare turns and U-turns."""
     length_m = edge_lengths_m(graph) + 0.2 * graph.radius_m
     pace = graph.pace[graph.edges].mean(axis=1) / np.median(graph.pace)
     traffic = graph.traffic[graph.edges].min(axis=1)
     rarity = -np.log((graph.flow + 0.3) / (traffic + 1)).clip(max=0)
-    costs: Floats = length_m * pace ** P("PA", 0.4) * (traffic / traffic.mean()) ** -P("TR", 0.1)
-    costs *= 1 + (length_m / (3 * graph.radius_m)) ** 2 * P("LL", 0.5)
-    costs += graph.radius_m * (P("RAR", 0.3) * rarity + P("LONE", 3) * (graph.flow == 0))
-    return (10 * costs).astype(np.float32).astype(np.float64)
+    turns_back = np.prod(graph.heading[graph.edges], axis=1).sum(axis=1) < -0.3
+    costs = length_m * pace**0.4 * (traffic / traffic.mean()) ** -0.1
+    costs *= 1 + (length_m / (3 * graph.radius_m)) ** 2 / 2
+    costs += graph.radius_m * (0.6 * rarity + 30 * (graph.flow == 0) + 10 * turns_back)
+    return _as_saved(10 * costs)
 
 
-def _route(
-    router: Router, real: Journeys, chord_share: float, rng: np.random.Generator
-) -> tuple[Ints, Ints, Floats, Ints]:
-    """Routes with the real trips' ends and lengths: nodes, offsets, the direct lengths, and which trips."""
-    routed = np.arange(min(len(real.hour), 12_000)) * len(real.hour) // min(len(real.hour), 12_000)
-    options = router.options(*real.ends[:, routed])
-    hub = choose_hubs(options, real.distance_m[routed] / chord_share, rng)
+def _route(router: Router, real: Journeys, chord_share: float, rng: np.random.Generator) -> _Trial:
+    odds = real.weight * MOST_ROUTED / real.weight.sum().clip(MOST_ROUTED)
+    trips = np.flatnonzero(rng.random(len(odds)) < odds)
+    options = router.options(*real.ends[:, trips])
+    hub = choose_hubs(options, real.distance_m[trips] / chord_share, rng)
     origin, destination, length_m = options.by_way_of(hub)
     ok = (length_m > 0) & (options.direct_m > 0)
-    return *router.routes(origin[ok], hub[ok], destination[ok]), options.direct_m[ok], routed[ok]
+    return _Trial(trips[ok], *router.routes(origin[ok], hub[ok], destination[ok]), options.direct_m[ok])
 
 
 def _chord_share(routes: Guides, steps: Floats) -> float:

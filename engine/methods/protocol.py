@@ -14,8 +14,10 @@ from trajforge.conditions import Conditions
 from trajforge.errors import RequestError
 from trajforge.training import Stage
 from trajforge.trips import Projection, Trips
-from trajforge.trips.arrays import Floats, Ints
-from trajforge.trips.holdout import split
+from trajforge.trips.arrays import Bools, Floats, Ints
+from trajforge.trips.holdout import held_out
+
+MOST_HELD_OUT = 100_000
 
 
 @dataclass(frozen=True)
@@ -35,8 +37,14 @@ class City:
 
     def split(self, trips: Trips) -> tuple[Trips, Trips]:
         """The trips that were trained on, and the holdout."""
-        training, holdout = split(trips, self.salt)
-        return training.sample(self.trained_on, self.salt), holdout
+        held = held_out(trips, self.salt)
+        return self._at_most(trips, ~held, self.trained_on), self._at_most(trips, held, MOST_HELD_OUT)
+
+    def _at_most(self, trips: Trips, among: Bools, n: int) -> Trips:
+        which = np.flatnonzero(among)
+        if len(which) > n:
+            which = np.sort(np.random.default_rng(self.salt).choice(which, n, replace=False))
+        return trips[which]
 
 
 @dataclass(frozen=True)
@@ -60,6 +68,8 @@ class Lesson:
     seconds: float
     """The whole time budget, for a method that sizes its work by it."""
     seed: int = 0
+    wariness: int = 0
+    """How often the audit has failed."""
 
 
 @dataclass(frozen=True)
@@ -107,6 +117,10 @@ class Method(ABC):
     @abstractmethod
     def prepare(cls, lesson: Lesson) -> tuple[Self, list[Stage]]:
         """The untrained method, and the stages that train it. The same lesson gives the same method."""
+
+    def warier(self, lesson: Lesson) -> bool:
+        """After a failed audit, give up some detail. False if the method has none to give."""
+        return False
 
     @abstractmethod
     def state(self) -> tuple[dict[str, Any], dict[str, Tensor]]:

@@ -10,14 +10,14 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
-from scipy.sparse.csgraph import dijkstra
+from scipy.sparse.csgraph import connected_components, dijkstra
 from scipy.spatial import KDTree
 
-from trajforge.roads.learned import StreetGraph, P
+from trajforge.roads.learned import StreetGraph
 from trajforge.trips.arrays import Bools, Floats, Ints, offsets_of
 
 WRONG_WAY = 12.0
-"""What driving an edge backwards costs, against forwards. It is there so that no node is a trap."""
+"""What driving an edge backwards costs, against forwards. Allowed only where there is no way back."""
 MOODS = 8
 """Hubs see the costs through this many different random distortions, so that side streets get their turn."""
 LENGTH_UNIT = 2.0**-22
@@ -87,11 +87,14 @@ def edge_lengths_m(graph: StreetGraph) -> Floats:
 
 class Router:
     def __init__(self, graph: StreetGraph, costs: Floats, hubs: Ints) -> None:
-        ways = np.concatenate([graph.edges, graph.edges[:, ::-1]])
-        _, first = np.unique(ways[:, 0] * len(graph.xy_m) + ways[:, 1], return_index=True)
-        ways, costs = ways[first], np.concatenate([costs, costs * WRONG_WAY + 100 * graph.radius_m])[first]
+        links = csr_array((costs, (graph.edges[:, 0], graph.edges[:, 1])), shape=(len(graph.xy_m),) * 2)
+        start, end = connected_components(links, connection="strong")[1][graph.edges.T]
+        no_return = start != end
+        ways = np.concatenate([graph.edges, graph.edges[no_return, ::-1]])
+        costs = np.concatenate([costs, costs[no_return] * WRONG_WAY + 100 * graph.radius_m])
+        lengths_m = edge_lengths_m(graph)
         # Whole-number costs carry the length in their fraction, so that one search gives both.
-        fraction = np.tile(edge_lengths_m(graph), 2)[first] * LENGTH_UNIT
+        fraction = np.concatenate([lengths_m, lengths_m[no_return]]) * LENGTH_UNIT
         moods = [_distortion(graph.xy_m, mood)[ways[:, 1]] for mood in range(MOODS)]
         weights = [np.ceil(costs * mood + 0.5) + fraction for mood in moods]
         self.inward = _grow(ways[:, ::-1], weights, hubs, len(graph.xy_m))
@@ -104,6 +107,16 @@ class Router:
         cost_out, out_m, destinations = self.outward.from_either(destination, self.twin[destination])
         cost = cost_in + cost_out
         return Options(cost, np.where(np.isfinite(cost), in_m + out_m, 0), origins, destinations)
+
+    def between(self, zone: Ints, end_share: Floats) -> Floats:
+        """(zones, zones): the usual cost from each zone to each, given the nodes' shares of its ends."""
+        node, dearest = np.arange(len(zone)), np.float32(1e9)
+        inward, outward = (
+            csr_array((share.astype(np.float32), (zone, node)))
+            @ np.minimum(trees.cost, trees.cost[self.twin]).clip(max=dearest)
+            for share, trees in zip(end_share, (self.inward, self.outward), strict=True)
+        )
+        return np.stack([(row + outward).min(axis=1) for row in inward]).astype(np.float64)
 
     def routes(self, origin: Ints, hub: Ints, destination: Ints) -> tuple[Ints, Ints]:
         """The routes' nodes, end to end, and their offsets."""
@@ -145,5 +158,5 @@ def _distortion(xy_m: Floats, mood: int) -> Floats:
     wave = np.arange(12) + 12 * mood
     angle, length_m = wave * 2.39996, 400 * 10 ** (wave * 0.618034 % 1)
     phase = xy_m @ (np.stack([np.cos(angle), np.sin(angle)]) * (2 * np.pi / length_m)) + wave**2
-    factors: Floats = np.exp(P("MOOD", 0.15) * np.sin(phase.astype(np.float32)).sum(axis=1) / np.sqrt(6))
+    factors: Floats = np.exp(0.15 * np.sin(phase.astype(np.float32)).sum(axis=1) / np.sqrt(6))
     return factors

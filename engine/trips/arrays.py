@@ -37,3 +37,14 @@ def places_in(counts: Ints) -> Ints:
     """Each element's position within its run: [2, 3] gives [0, 1, 0, 1, 2]."""
     offsets = offsets_of(counts)
     return np.arange(offsets[-1], dtype=np.int64) - np.repeat(offsets[:-1], counts)
+
+
+def group_totals(group: Ints, weights: NDArray[np.generic], groups: int = 0) -> Floats:
+    return np.bincount(group, np.asarray(weights, np.float64), groups).astype(np.float64, copy=False)
+
+
+def group_means(values: Floats, group: Ints, weights: Floats | None = None, groups: int = 0) -> Floats:
+    """(groups, columns) from (rows, columns); 0 for an empty group."""
+    weights = np.ones(len(group)) if weights is None else weights
+    totals = np.stack([group_totals(group, column * weights, groups) for column in values.T], axis=1)
+    return totals / np.maximum(group_totals(group, weights, groups), 1e-9)[:, None]
