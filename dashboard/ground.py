@@ -65,8 +65,8 @@ def _drawn(counted: Density, name: str, colour: str, label: str, opacity: float)
         levels = np.zeros(shape[::-1], dtype=np.uint8)
         np.maximum.at(levels, (row, column), (255 * strength).astype(np.uint8))
         corners = counted.projection.to_lonlat(np.array([low, low + shape * merged]) * counted.cell_m)
-        return maps.raster(
-            levels, colours.fade(colour, opacity), tuple(corners.ravel().tolist()), label, smooth=True
-        )
+        west, south, east, north = corners.ravel().tolist()
+        palette = colours.fade(colour, opacity)
+        return maps.raster(levels, palette, (west, south, east, north), label, smooth=True)
 
     return state.recall(name, (counted, colour, label), draw)

@@ -153,7 +153,7 @@ class Host:
         gc.freeze()
         gc.enable()
         # Real and forged trips are comparable only at one cadence.
-        reading = {"cadence_s": model.city.cadence_s} | settings.reading
+        reading: dict[str, Any] = {"cadence_s": model.city.cadence_s} | settings.reading
         trips = trajforge.read_trips(settings.trips, **reading) if settings.trips else None
         roads = trajforge.read_roads(settings.roads) if settings.roads else None
         return City(model.name, model, trips, roads)
