@@ -116,8 +116,8 @@ export class LinkedMap {
     const { panels, tiles, credit } = this.scene;
     const camera = this.camera(), viewport = this.viewport();
     const dark = Number(getComputedStyle(this.root).color.match(/\d+/g)[1]) > 128;
-    // On a dark ground lines add their light, so that busy streets glow.
-    const parameters = {
+    // On a dark ground lines add their light, so that busy streets glow. Opaque markers paint over them.
+    const blending = ({ opacity }) => ({
       depthCompare: "always",
       blend: true,
       blendColorOperation: "add",
@@ -125,13 +125,13 @@ export class LinkedMap {
       blendAlphaSrcFactor: "one",
       blendAlphaDstFactor: "one-minus-src-alpha",
       blendColorSrcFactor: "one",
-      blendColorDstFactor: dark ? "one-minus-src" : "one-minus-src-alpha",
-    };
+      blendColorDstFactor: dark && opacity < 1 ? "one-minus-src" : "one-minus-src-alpha",
+    });
     const grids = new Map(), strips = [], zoom = Math.ceil(camera.zoom);
     panels.forEach(({ layers }, panel) => layers.forEach((layer, i) => {
       if (!isShown(layer.legend) || layer.xy?.length === 0) return;
       if (layer.xy) {
-        strips.push(new StripLayer({ ...layer, ...this.player.moment(layer), id: `${panel}/${i}`, panels: [panel], parameters, zoom }));
+        strips.push(new StripLayer({ ...layer, ...this.player.moment(layer), id: `${panel}/${i}`, panels: [panel], parameters: blending(layer), zoom }));
         return;
       }
       // A grid that several panels show is one layer. Grids lie under all lines and dots.
