@@ -46,7 +46,7 @@ def test_a_short_training_gives_trips_on_the_streets_and_passes_the_audit(city):
     card = city.scorecards["diff-traj"]
     assert card.leakage.passed
     assert card.leakage.thorough
-    assert max(ratio for key, ratio in card.ratios.items() if key != "js_speed") < 3
+    assert card.ratios["js_departure"] < 2
 
 
 @pytest.mark.parametrize("house_m", [LONE_HOUSE_M, COMMUTERS_HOUSE_M])

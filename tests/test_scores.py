@@ -148,7 +148,8 @@ def test_a_verdict_is_always_on_4000_trips_or_as_many_as_were_trained_on(city, s
     assert evaluate(strangers[:3999], model=city).verdict is None
     card = evaluate(strangers, model=city)
     assert (card.forged_trips, card.judged.forged_trips) == (5000, 4000)
-    assert evaluate(strangers, model=city, at_verdict_size=True) == card.judged
+    first = strangers[: card.verdict_trips]
+    assert evaluate(strangers, model=city, at_verdict_size=True) == evaluate(first, model=city)
     assert evaluate(strangers[:300], city.holdout, train=city.train[:300]).verdict is not None
 
 

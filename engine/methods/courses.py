@@ -18,6 +18,8 @@ def lay_course(
         return torch.from_numpy(values.astype(np.float32, order="C")).to(device)
 
     rows = (guides.length_m / spacing_m).astype(np.int64) + 3
+    # Laid in parts, as the work takes five times the table's memory.
+    parts = np.array_split(np.arange(len(counts)), min(len(counts), 1 + rows.sum() // 500_000))
     trip = np.repeat(np.arange(len(counts)), counts)
     before = places_in(counts)
     after = counts[trip] - 1 - before
@@ -27,7 +29,7 @@ def lay_course(
         [of_trip[trip], 2 / (1 + before), 2 / (1 + after), 2 * before / (before + after) - 1]
     )
     return Course(
-        tensor(_route_table(guides, rows, spacing_m)),
+        torch.cat([tensor(_route_table(guides[part], rows[part], spacing_m)) for part in parts]),
         spacing_m,
         torch.from_numpy(offsets_of(rows)[trip]).to(device),
         tensor(guides.length_m[trip]),

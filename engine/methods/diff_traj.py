@@ -44,7 +44,7 @@ class Scales:
 
 class DiffTraj(Method):
     name = "diff-traj"
-    sampling = Sampling(steps=12, least_steps=2, most_steps=64, eta=1.0, most_eta=3.0)
+    sampling = Sampling(steps=10, least_steps=2, most_steps=64, eta=1.5, most_eta=3.0)
 
     def __init__(
         self, planner: Planner, scales: Scales, cells: list[tuple[Ints, Floats]], device: torch.device

@@ -9,7 +9,7 @@ from trajforge.methods.demand import fit_demand
 from trajforge.methods.districts import Districts
 from trajforge.methods.guides import Guides
 from trajforge.methods.journeys import Journeys
-from trajforge.methods.planner import Habits, Planner, Plans, choose_hubs
+from trajforge.methods.planner import Habits, Planner, Plans, choose_hubs, cut_short
 from trajforge.methods.protocol import City, Request
 from trajforge.methods.spread import Spread
 from trajforge.roads.learned import StreetGraph, Walks
@@ -44,7 +44,7 @@ def fit_planner(
     rng = np.random.default_rng(0)
     for left in reversed(range(rounds + 1)):
         router = Router(graph, costs, hubs)
-        trial = _route(router, real, chord_share, rng)
+        trial = _route(graph, router, real, chord_share, rng)
         routes = Guides.through(graph, trial.nodes, trial.offsets)
         chord_share = _chord_share(routes, real.duration_s[trial.trips] / city.cadence_s)
         if left:
@@ -126,14 +126,18 @@ def _first_costs(graph: StreetGraph) -> Floats:
     return _as_saved(10 * costs)
 
 
-def _route(router: Router, real: Journeys, chord_share: float, rng: np.random.Generator) -> _Trial:
+def _route(
+    graph: StreetGraph, router: Router, real: Journeys, chord_share: float, rng: np.random.Generator
+) -> _Trial:
     odds = real.weight * MOST_ROUTED / real.weight.sum().clip(MOST_ROUTED)
     trips = np.flatnonzero(rng.random(len(odds)) < odds)
     options = router.options(*real.ends[:, trips])
-    hub = choose_hubs(options, real.distance_m[trips] / chord_share, rng)
+    wanted_m = real.distance_m[trips] / chord_share
+    hub = choose_hubs(options, wanted_m, rng)
     origin, destination, length_m = options.by_way_of(hub)
     ok = (length_m > 0) & (options.direct_m > 0)
-    return _Trial(trips[ok], *router.routes(origin[ok], hub[ok], destination[ok]), options.direct_m[ok])
+    routes = router.routes(origin[ok], hub[ok], destination[ok])
+    return _Trial(trips[ok], *cut_short(graph, *routes, wanted_m[ok]), options.direct_m[ok])
 
 
 def _chord_share(routes: Guides, steps: Floats) -> float:

@@ -75,8 +75,7 @@ class Journeys:
             duration_s=trips.duration_s * share**0.25,
             zone=zone,
             apart_m=np.linalg.norm(centre_m[:, None] - centre_m, axis=2),
-            weight=fair_weights(zone[ends[0]] * MOST_ZONES + zone[ends[1]], trips.owners)
-            / np.sqrt(share.clip(0.1)),
+            weight=fair_weights(zone[ends[0]] * MOST_ZONES + zone[ends[1]], trips.owners) / share.clip(1 / 3),
         )
 
     @property

@@ -13,7 +13,7 @@ from trajforge.methods.protocol import City, Request
 from trajforge.methods.spread import Spread
 from trajforge.roads.learned import StreetGraph
 from trajforge.roads.router import Options, Router
-from trajforge.trips.arrays import Floats, Ints
+from trajforge.trips.arrays import Floats, Ints, offsets_of, places_in
 
 THRIFT = 20.0
 """How strongly drivers prefer the cheaper of two routes: its odds go with this power of the cost."""
@@ -21,6 +21,7 @@ LENGTH_SLACK = 0.05
 """How far, as a share, a route's length may miss the length that was drawn for it."""
 MOST_HASTE = 2.2
 """No trip is driven at more than this many times its streets' usual speed."""
+SHORT_M = 1200.0
 MOST_TRIES = 60_000
 
 
@@ -67,6 +68,15 @@ def choose_hubs(options: Options, wanted_m: Floats, rng: np.random.Generator) ->
     return hubs
 
 
+def cut_short(graph: StreetGraph, nodes: Ints, offsets: Ints, wanted_m: Floats) -> tuple[Ints, Ints]:
+    """A hop round the corner may have no hub on its way. Its route then stops at the wanted length."""
+    routes, counts = Guides.through(graph, nodes, offsets), np.diff(offsets)
+    overlong = (wanted_m < SHORT_M) & (routes.length_m > 1.3 * wanted_m + graph.radius_m)
+    limit_m = np.repeat(routes.start_m + np.where(overlong, wanted_m + graph.radius_m / 2, np.inf), counts)
+    kept = (routes.along_m <= limit_m) | (places_in(counts) < 2)
+    return nodes[kept], offsets_of(np.add.reduceat(kept, offsets[:-1]))
+
+
 class Planner:
     def __init__(
         self, city: City, graph: StreetGraph, demand: Demand, habits: Habits, router: Router
@@ -83,8 +93,9 @@ class Planner:
             self._choose(even_levels(request.seed, block * n, n), conditions, rng)
             for block, rng in zip(blocks, rngs, strict=True)
         ]
-        hour, origin, hub, destination = np.hstack(chosen)
-        guides = Guides.through(self.graph, *self.router.routes(origin, hub, destination))
+        hour, origin, hub, destination, wanted_m = np.hstack(chosen)
+        routes = self.router.routes(origin, hub, destination)
+        guides = Guides.through(self.graph, *cut_short(self.graph, *routes, wanted_m))
         usual_s = guides.usual_s * self.habits.slowness[hour]
         level = even_levels(request.seed, blocks.start * n, len(hour))[4]
         duration_s = self.habits.duration.draw(
@@ -95,7 +106,7 @@ class Planner:
         return Plans(guides, np.maximum(steps, 1) + 1, np.concatenate(minute))
 
     def _choose(self, levels: Floats, conditions: Conditions, rng: np.random.Generator) -> Ints:
-        """(4, n): hour, origin, hub and destination. One that misses the conditions is drawn anew."""
+        """(5, n): hour, origin, hub, destination and metres. One that misses the conditions is redrawn."""
         n = tried = levels.shape[1]
         chosen = self._attempt(levels, conditions, rng)
         while (found := chosen.shape[1]) < n:
@@ -118,8 +129,10 @@ class Planner:
         hour, options = hour[likely], options[likely]
         hub = choose_hubs(options, wanted_m[likely], rng)
         origin, destination, length_m = options.by_way_of(hub)
-        fits = (length_m > shortest_m * 0.97) & (length_m <= longest_m * 1.03)
-        return np.stack([hour, origin, hub, destination])[:, fits]
+        fits = (length_m > shortest_m * 0.97) & (
+            (length_m <= longest_m * 1.03) | (wanted_m[likely] < SHORT_M)
+        )
+        return np.stack([hour, origin, hub, destination, wanted_m[likely].astype(np.int64)])[:, fits]
 
     def _draws_for(self, conditions: Conditions) -> Draws:
         lonlat = self.city.projection.to_lonlat(self.graph.xy_m)
@@ -135,10 +148,11 @@ def _within(area: Area | None, lonlat: Floats) -> Floats:
         return np.ones(len(lonlat))
     inside = area.holds(lonlat)
     if not inside.any():
+        nearest_km = area.distance_m(lonlat).min() / 1000
         raise RequestError(
-            f"The model knows no street within {area.radius_m:g} m of {area.lon:g}, {area.lat:g}; the nearest "
-            f"is {area.distance_m(lonlat).min() / 1000:,.1f} km away. Give longitude first, "
-            "then latitude, and move the place or widen the radius."
+            f"The model knows no street within {area.radius_m:g} m of {area.lon:g}, {area.lat:g}; the "
+            f"nearest is {nearest_km:,.1f} km away. Give longitude first, then latitude, and move the place "
+            "or widen the radius."
         )
     return inside.astype(float)
 

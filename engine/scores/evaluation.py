@@ -10,7 +10,7 @@ from trajforge.scores.bins import DIVERGENCES, POINT_DIVERGENCES, Binned
 from trajforge.scores.hourly import Hourly, side_by_side
 from trajforge.scores.leakage import audit
 from trajforge.scores.reference import Reference
-from trajforge.scores.scorecard import Scorecard
+from trajforge.scores.scorecard import VERDICT_TRIPS, Scorecard
 from trajforge.scores.summary import Summary
 from trajforge.trips import Trips
 
@@ -48,7 +48,7 @@ def evaluate(
     - the held-out fifth of `real`, the file that `model` was trained on, which gives everything.
 
     `points_only` is for a method that makes no trips, and leaves out all that needs one. With
-    `at_verdict_size` divergences are of the verdict's sample alone; the audit always takes every trip.
+    `at_verdict_size` divergences are of the first trips, as many as a verdict takes; the audit takes all.
     """
     if not len(forged):
         raise InputError("There are no forged trips to score.")
@@ -62,9 +62,8 @@ def evaluate(
     elif model is not None:
         reference = model.summary
 
-    card = score(forged, reference, points_only=points_only)
-    if at_verdict_size:
-        card = card.judged or card
+    judged = forged[: min(VERDICT_TRIPS, reference.training_trips)] if at_verdict_size else forged
+    card = score(judged, reference, points_only=points_only)
     if points_only:
         card = _noted(card, "These are points, not trips, so scores of trips and the audit are left out.")
     elif model and reference.holdout_trips != model.summary.holdout_trips:
