@@ -14,6 +14,7 @@ import numpy as np
 from PIL import Image
 
 MODEL = os.environ.get("TRAJFORGE_TEST_MODEL", "porto")
+CHROMIUM = os.environ.get("TRAJFORGE_CHROMIUM") or shutil.which("chromium")
 PATIENCE_MS = 120_000
 CHROMIUM_FLAGS = [
     "--use-angle=swiftshader",
@@ -29,11 +30,10 @@ _READ_A_PIXEL = """() => {
 
 @contextmanager
 def chromium():
-    """The system's Chromium if there is one, or else Playwright's own."""
     from playwright.sync_api import sync_playwright
 
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=CHROMIUM_FLAGS)
+        browser = playwright.chromium.launch(executable_path=CHROMIUM, args=CHROMIUM_FLAGS)
         yield browser
         browser.close()
 

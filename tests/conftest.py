@@ -1,7 +1,7 @@
 """The shipped model, and one browser and one dashboard for all the tests that need them."""
 
 import pytest
-from browser import MODEL, Server, Visitor, chromium
+from browser import CHROMIUM, MODEL, Server, Visitor, chromium
 
 import trajforge
 
@@ -21,6 +21,8 @@ def model():
 
 @pytest.fixture(scope="session")
 def browser():
+    if not CHROMIUM:
+        pytest.skip("needs Chromium: put `chromium` on PATH, or name its program in TRAJFORGE_CHROMIUM")
     with chromium() as running:
         yield running
 
