@@ -1,9 +1,16 @@
 """The shipped model, and one browser and one dashboard for all the tests that need them."""
 
+import os
+
 import pytest
 from browser import CHROMIUM, MODEL, Server, Visitor, chromium
 
 import trajforge
+
+
+def pytest_configure():
+    """Tests run in two processes, and torch's idle threads would spin on the other's core."""
+    os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 
 @pytest.fixture(scope="session", autouse=True)

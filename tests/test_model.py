@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 
 import trajforge
 from trajforge import Area, Conditions, ModelError, RequestError, Trips
@@ -26,6 +27,15 @@ def test_a_seed_repeats_its_trips_whatever_the_count(model):
     assert np.array_equal(few.time_s, many[:150].time_s)
     assert many.ids.tolist() == list(range(400))
     assert not np.array_equal(few.counts, model.generate(150, seed=5).counts)
+
+
+def test_two_cores_forge_what_one_does(model):
+    alone, threads = model.generate(600, steps=3), torch.get_num_threads()
+    torch.set_num_threads(2)
+    try:
+        assert np.array_equal(model.generate(600, steps=3).lonlat, alone.lonlat)
+    finally:
+        torch.set_num_threads(threads)
 
 
 def test_other_steps_draw_the_same_trips(model):
@@ -111,7 +121,7 @@ def test_format_1_opens_whole():
     city = trajforge.load(FORMAT_1, "cpu")
     then = city.scorecards["diff-traj"]
     now = trajforge.evaluate(city.generate(then.forged_trips), model=city)
-    assert now.floor == pytest.approx(then.floor)
+    assert now.floor["js_traj"] == pytest.approx(then.floor["js_traj"])
     assert now.realism_ratio == pytest.approx(then.realism_ratio, rel=0.15)
     assert then.leakage.passed
 

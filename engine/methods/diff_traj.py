@@ -176,7 +176,7 @@ class DiffTraj(Method):
 
 def _plan(lesson: Lesson) -> tuple[Planner, StreetGraph, Walks]:
     # One trip weighs more in a small set, so there a place needs a larger crowd before it is learned.
-    crowd = int(np.clip(round(140 / np.sqrt(len(lesson.trips))), CROWD, 8))
+    crowd = int(np.clip(round(200 / np.sqrt(len(lesson.trips))), CROWD, 8))
     crowd = max(CROWD, min(crowd, len(np.unique(lesson.trips.owners)) // 8)) + 2 * lesson.wariness
     graph, walks = learn_streets(lesson.trips, lesson.city.projection, crowd)
     rounds = int(min(MOST_ROUNDS, lesson.seconds // 50))

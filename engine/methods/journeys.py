@@ -72,7 +72,7 @@ class Journeys:
             hour=trips.departure_hour(city.timezone).astype(np.int64),
             distance_m=trips.distance_m * share + 1,
             # Most of the time is kept, or the outskirts would hold too few fixes.
-            duration_s=trips.duration_s * share**0.25,
+            duration_s=np.maximum(trips.duration_s * share**0.25, trips.duration_s.min()),
             zone=zone,
             apart_m=np.linalg.norm(centre_m[:, None] - centre_m, axis=2),
             weight=fair_weights(zone[ends[0]] * MOST_ZONES + zone[ends[1]], trips.owners) / share.clip(1 / 3),
