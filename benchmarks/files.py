@@ -52,8 +52,13 @@ def _scaling(folder: Path) -> Row:
     fixes = pq.read_table(SAN_FRANCISCO)
     pq.write_table(fixes[: len(fixes) // 10], tenth := folder / "tenth.parquet")
     trajforge.read_trips(tenth)  # So that neither side pays for an import.
-    tenth_s, whole_s = (timed(partial(trajforge.read_trips, path))[0] for path in (tenth, SAN_FRANCISCO))
-    return Row(f"Read and clean {len(fixes):,} fixes", "Python", whole_s, "a tenth of them", tenth_s)
+    tenth_s, whole_s = (
+        min(timed(partial(trajforge.read_trips, path))[0] for _ in range(3))
+        for path in (tenth, SAN_FRANCISCO)
+    )
+    return Row(
+        f"Read and clean {len(fixes):,} fixes, best of 3", "Python", whole_s, "a tenth of them", tenth_s
+    )
 
 
 def _writing(folder: Path) -> Iterator[Row]:

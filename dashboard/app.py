@@ -49,3 +49,4 @@ with guarded():
         HOST.loading.future.result()
     sidebar.show()
     chosen.run()
+HOST.warm_pages()

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 from functools import cache, cached_property, lru_cache
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
 
@@ -134,6 +135,7 @@ class Host:
         self.opening: Chore[Sample] = Chore()
         """The trips that the first page opens with, forged while the browser starts."""
         self.download: Chore[None] | None = None
+        self._pages: Chore[None] | None = None
         self._starting = threading.Lock()
 
     @property
@@ -144,6 +146,11 @@ class Host:
     def warm(self) -> None:
         self.loading.start(lambda _: self._load())
         self.opening.start(lambda progress: Order.opening(self.city.model).forge(progress))
+
+    def warm_pages(self) -> None:
+        """Once a first page is out, get the next ones ready, so that none waits for an import."""
+        with self._starting:
+            self._pages = self._pages or Chore[None]().start(lambda _: _import_pages())
 
     def _load(self) -> City:
         settings = self.settings
@@ -175,6 +182,16 @@ class Host:
         with self._starting:
             if self.download is None or self.download.future.done():
                 self.download = Chore[None]().start(download)
+
+
+def _import_pages() -> None:
+    from plotly.graph_objects import Figure
+
+    for page in ("heatmaps", "steps", "diffusion", "usefulness", "methods", "privacy", "your_data"):
+        import_module(f"trajforge.dashboard.{page}_page")
+    # Plotly loads each part of a figure's schema on first use.
+    traces = [{"type": kind, "marker_color": "red"} for kind in ("bar", "scatter")]
+    Figure(traces, {"xaxis_title": "", "yaxis_title": "", "legend_x": 0, "margin_l": 0}).to_json()
 
 
 @lru_cache(maxsize=4)

@@ -1,6 +1,7 @@
 """Where and when trips start and end, as a smooth table over zones and hours that no one person shapes."""
 
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -14,6 +15,8 @@ from trajforge.trips.crowd import CROWD, fair_weights, in_a_crowd
 BAND_LEVELS = np.array([0.005, 0.015, 0.03, *np.arange(1, 16) / 16, 0.97, 0.985, 0.995, 0.999])
 """Quantiles of how far real trips go. They are close at both ends, so that no band reaches far past them."""
 BANDS = len(BAND_LEVELS) + 1
+NEAR_HOURS = 0.4 ** np.abs((np.arange(24)[:, None] - np.arange(24) + 12) % 24 - 12) ** 1.5
+"""Blurs each hour into those beside it."""
 HOURLY_PRIOR = 12.0
 """A neighbourhood's pattern over the day is weighed against this many trips that show none."""
 
@@ -32,11 +35,19 @@ class Demand:
     """(2, 24, zones): factors on the origin and on the destination."""
     band_by_hour: Floats
     """(24, BANDS)"""
+    reach_by_hour: Floats
+    """(2, 24, zones, 4): factors on each quarter of the distances, for an origin and for a destination."""
+
+    @property
+    def quarter(self) -> Ints:
+        return np.searchsorted([0.25, 0.5, 0.75], np.append(BAND_LEVELS, 1))[self.band]
 
     def table(self) -> Floats:
         """(24, zones, zones): expected trips by hour, origin and destination."""
         origin, destination = self.end_by_hour
         table: Floats = self.pairs * origin[:, :, None] * destination[:, None, :]
+        zone, (outward, inward) = np.arange(len(self.pairs)), self.reach_by_hour
+        table *= outward[:, zone[:, None], self.quarter] * inward[:, zone, self.quarter]
         return table * self.band_by_hour[:, self.band]
 
 
@@ -95,7 +106,11 @@ def fit_demand(graph: StreetGraph, router: Router, real: Journeys, crowd: int) -
     # A flow is weighed against this many trips that show none, so that a lone trip barely moves the table.
     prior = 1.5 * crowd**2
     pairs = _fit_pairs(seen.sum(axis=0), bands, real.kernels, prior)
-    return Demand(zone, end_share, pairs, bands[1], *_fit_hours(seen, pairs, bands[1], real.kernels))
+    factors = np.ones((2, 24, zones)), np.ones((24, BANDS)), np.ones((2, 24, zones, 4))
+    demand = Demand(zone, end_share, pairs, bands[1], *factors)
+    _fit_hours(demand, seen, real.kernels)
+    _fit_reach(demand, seen, [*real.kernels, np.eye(zones)], prior)
+    return demand
 
 
 def _lift(seen: Floats, expected: Floats, prior: float) -> Floats:
@@ -116,27 +131,40 @@ def _fit_pairs(seen: Floats, bands: list[Ints], kernels: list[Floats], prior: fl
     return pairs
 
 
-def _fit_hours(seen: Floats, pairs: Floats, band: Ints, kernels: list[Floats]) -> tuple[Floats, Floats]:
-    hours = np.arange(24)
-    adjacent = 0.4 ** np.abs((hours[:, None] - hours + 12) % 24 - 12) ** 1.5
-    in_band = np.eye(BANDS)[band.ravel()]
-    factors = Demand(band, pairs, pairs, band, np.ones((2, 24, len(pairs))), np.ones((24, BANDS)))
+def _rescaled(demand: Demand, seen: Floats) -> Floats:
+    """The table, once each hour has been given its real number of trips."""
+    table = demand.table()
+    scale = seen.sum(axis=(1, 2)) / np.maximum(table.sum(axis=(1, 2)), 1e-12)
+    demand.band_by_hour[:] *= scale[:, None]
+    table *= scale[:, None, None]
+    return table
 
-    def rescale() -> Floats:
-        table = factors.table()
-        scale = seen.sum(axis=(1, 2)) / np.maximum(table.sum(axis=(1, 2)), 1e-12)
-        factors.band_by_hour[:] *= scale[:, None]
-        table *= scale[:, None, None]
-        return table
 
+def _fit_hours(demand: Demand, seen: Floats, kernels: list[Floats]) -> None:
+    in_band = np.eye(BANDS)[demand.band.ravel()]
     for kernel in kernels:
         for end, other_axis in enumerate((2, 1)):
-            real, fitted = (adjacent @ each.sum(axis=other_axis) @ kernel.T for each in (seen, rescale()))
-            factors.end_by_hour[end] *= _lift(real, fitted, HOURLY_PRIOR)
-        real, fitted = (adjacent @ each.reshape(24, -1) @ in_band for each in (seen, rescale()))
-        factors.band_by_hour[:] *= _lift(real, fitted, 2.5 * HOURLY_PRIOR)
-    rescale()
-    return factors.end_by_hour, factors.band_by_hour
+            sides = seen, _rescaled(demand, seen)
+            real, fitted = (NEAR_HOURS @ each.sum(axis=other_axis) @ kernel.T for each in sides)
+            demand.end_by_hour[end] *= _lift(real, fitted, HOURLY_PRIOR)
+        sides = seen, _rescaled(demand, seen)
+        real, fitted = (NEAR_HOURS @ each.reshape(24, -1) @ in_band for each in sides)
+        demand.band_by_hour[:] *= _lift(real, fitted, 2.5 * HOURLY_PRIOR)
+
+
+def _fit_reach(demand: Demand, seen: Floats, kernels: list[Floats], prior: float) -> None:
+    """How far each neighbourhood's trips go, all day and then by the hour: a station's go far at dawn."""
+    in_quarter = np.eye(4)[demand.quarter]
+    for hours in (np.ones((24, 24)), NEAR_HOURS):
+        for kernel, (end, by_zone) in product(kernels, enumerate(("hod,odq->hoq", "hod,odq->hdq"))):
+            real, fitted = (
+                np.tensordot(hours, kernel @ np.einsum(by_zone, each, in_quarter, optimize=True), 1)
+                for each in (seen, _rescaled(demand, seen))
+            )
+            # Only the mix changes, not how many trips the neighbourhood has.
+            fitted *= real.sum(axis=2, keepdims=True) / fitted.sum(axis=2, keepdims=True).clip(1e-12)
+            demand.reach_by_hour[end] *= _lift(real, fitted, prior)
+    _rescaled(demand, seen)
 
 
 def _end_shares(

@@ -9,7 +9,7 @@ from trajforge.trips.arrays import Floats, Ints
 
 SCORES = np.linspace(-2.8, 2.8, 57)
 """The normal scores at which quantiles are kept."""
-PRIOR_TRIPS = 25.0
+PRIOR_TRIPS = 15.0
 """The lean of a pair of zones is weighed against this many trips that show none."""
 
 
@@ -69,7 +69,7 @@ def _lean(score: Floats, zones: Ints, kernels: list[Floats]) -> Floats:
         return np.bincount(pair, values, everywhere.size).reshape(shape).astype(np.float64)
 
     lean, trips = np.zeros(shape), totals(np.ones(len(score)))
-    for kernel in kernels:
+    for kernel in [*kernels, np.eye(len(lean))]:
         for origin, destination in ((kernel, everywhere), (everywhere, kernel), (kernel, kernel)):
             rest = totals(score - lean.ravel()[pair])
             lean += origin @ rest @ destination.T / (origin @ trips @ destination.T + PRIOR_TRIPS)
