@@ -185,6 +185,7 @@ class Host:
 
 
 def _import_pages() -> None:
+    time.sleep(1.5)  # or it would hold up the first page, which is still on its way to the screen
     from plotly.graph_objects import Figure
 
     for page in ("heatmaps", "steps", "diffusion", "usefulness", "methods", "privacy", "your_data"):
