@@ -11,6 +11,7 @@ from cities import MONDAY_S, grid_city
 
 import trajforge
 from trajforge import InputError, RequestError, Trips, learn
+from trajforge.roads.learned import learn_streets
 from trajforge.trips import Projection
 
 GRID = Projection(-8.61, 41.15)
@@ -67,8 +68,13 @@ def test_asking_near_the_commuters_door_does_not_show_where_they_work(city):
     assert (np.linalg.norm(ends_m - WORK_M, axis=1) < 300).mean() < 0.1
 
 
-def test_a_failed_audit_makes_the_model_give_up_detail(city, trips, monkeypatch):
-    cards = []
+def test_a_failed_audit_makes_the_model_give_up_detail(trips, monkeypatch):
+    cards, nodes = [], []
+
+    def counting(*lesson):
+        graph, walks = learn_streets(*lesson)
+        nodes.append(len(graph.xy_m))
+        return graph, walks
 
     def failing_once(*sides, **options):
         cards.append(card := trajforge.evaluate(*sides, **{**options, "usefulness": False}))
@@ -76,9 +82,9 @@ def test_a_failed_audit_makes_the_model_give_up_detail(city, trips, monkeypatch)
         return card if len(cards) > 1 else replace(card, leakage=replace(card.leakage, membership_auc=failed))
 
     monkeypatch.setattr(learn, "evaluate", failing_once)
+    monkeypatch.setattr("trajforge.methods.diff_traj.learn_streets", counting)
     wary = trajforge.train(trips, minutes=0.05, device="cpu")
-    nodes = [len(each.records["diff-traj"].tensors["graph.xy_m"]) for each in (wary, city)]
-    assert nodes[0] < nodes[1]
+    assert len(wary.records["diff-traj"].tensors["graph.xy_m"]) == nodes[-1] < nodes[0]
     assert "gave up detail" in wary.scorecards["diff-traj"].notes[-1]
 
 

@@ -116,6 +116,9 @@ def _with_roads(
 ) -> Scorecard:
     from trajforge.scores.roads import road_scores, were_snapped
 
+    if real and roads.covers(real).any() and not roads.covers(forged.sample(MOST_ON_ROADS)).any():
+        return _noted(card, "Every forged trip leaves the roads' extent, so there are no road scores.")
+
     def of(trips: Trips) -> dict[str, float]:
         shares = road_scores(trips.sample(MOST_ON_ROADS), roads, match=not points_only)
         return {key: share for key, share in shares.items() if key == "on_road_points" or not points_only}
