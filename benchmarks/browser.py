@@ -5,6 +5,7 @@ import statistics
 import sys
 import time
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -16,6 +17,8 @@ from timing import Row, run, timed
 import trajforge
 
 ROUNDS = 3
+LOOKING_S = 2
+"""At the first page, before the first click. The server warms the other pages meanwhile."""
 _FRAME_SECONDS = """() => new Promise((done) => {
     const start = performance.now();
     let frames = 0;
@@ -43,7 +46,9 @@ def rows() -> Iterator[Row]:
                 "importing torch and Streamlit",
                 imports_s,
             )
-            yield from _pages(visitor)
+            time.sleep(LOOKING_S)
+            for row in _pages(visitor):
+                yield replace(row, peak_mb=memory_mb(server, "VmHWM"))
 
 
 def _until_drawn(visitor: Visitor, action: Callable[[], object]) -> float:
@@ -75,7 +80,7 @@ def _pages(visitor: Visitor) -> Iterator[Row]:
     page, press = visitor.page, partial(_press, visitor)
     rerun = "a switch that reruns the page", min(press("Place the ends by clicking") for _ in range(2))
     still = "a frame with nothing moving", page.evaluate(_FRAME_SECONDS)
-    for title in ("Heatmaps", "Sampling steps", "Diffusion"):
+    for title in ("Heatmaps", "Sampling steps", "Methods", "Diffusion"):
         yield Row(f"open {title} for the first time", "browser", press(title), *rerun)
     page.get_by_label("Position").fill("0")
     visitor.traffic.clear()
@@ -85,7 +90,7 @@ def _pages(visitor: Visitor) -> Iterator[Row]:
     job = f"a frame of 300 trips denoising, with {len(visitor.traffic)} messages to or from the server"
     yield Row(job, "browser", frame_s, *still)
 
-    titles = ("Generate", "Sampling steps", "Heatmaps")
+    titles = ("Generate", "Sampling steps", "Methods", "Heatmaps")
     seconds = [[press(title) for title in titles] for _ in range(ROUNDS)]
     for title, rounds in zip(titles, zip(*seconds, strict=True), strict=True):
         yield Row(f"change page to {title}", "browser", statistics.median(rounds), *rerun)
@@ -117,9 +122,7 @@ def _forging(visitor: Visitor) -> Iterator[Row]:
     option = page.get_by_role("option", name="20000", exact=True)
     seconds = _click(visitor, option) - forging_s()
     as_json = "pydeck writing them as JSON", _as_json_s(20_000)
-    yield Row(
-        "draw 20,000 trips once forged", "browser", seconds, *as_json, memory_mb(visitor.server, "VmHWM")
-    )
+    yield Row("draw 20,000 trips once forged", "browser", seconds, *as_json)
 
 
 def _as_json_s(count: int) -> float:

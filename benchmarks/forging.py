@@ -3,17 +3,15 @@
 import sys
 from collections.abc import Iterator
 from functools import partial
-from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from timing import Row, run, timed
+from timing import TRAJFORGE, Row, run, timed
 
 import trajforge
 
 AUTHORS_GFLOP = 310
 """A trip of 200 points: 16.2 M parameters, 100 steps of two passes."""
 BOUND = "bound on the authors' network"
-TRAJFORGE = Path(sys.executable).with_name("trajforge")
 
 
 def matmul_gflop_s(bfloat16: bool = False) -> float:

@@ -1,6 +1,5 @@
 """BiLSTM-DP: `rows` times it, and `python benchmarks/protect.py` prints the errors of docs/privacy.md."""
 
-import sys
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
@@ -8,7 +7,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
-from timing import DATA, Row, run, timed
+from timing import DATA, TRAJFORGE, Row, run, timed
 
 from trajforge import protect, read_trips
 from trajforge.privacy.budget import Budget, Guarantee
@@ -38,8 +37,7 @@ def rows() -> Iterator[Row]:
             job, baseline = f"protect {n:,} trips from a CSV", "OpenDP's Laplace noise on every fix"
             plain_s, _ = timed(partial(protect, path, order="plain"))
             yield Row(job, "Python", timed(partial(protect, path))[0], baseline, plain_s)
-            command = Path(sys.executable).with_name("trajforge")
-            seconds, peak_mb = run(command, "protect", path, "-o", Path(folder) / f"released-{n}.csv")
+            seconds, peak_mb = run(TRAJFORGE, "protect", path, "-o", Path(folder) / f"released-{n}.csv")
             yield Row(f"{job} to a CSV", "command line", seconds, f"{baseline}, in Python", plain_s, peak_mb)
 
 

@@ -3,30 +3,32 @@
 python benchmarks/run.py [GROUP ...]
 """
 
+import resource
 import sys
 from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
 from importlib import import_module
 from multiprocessing import get_context
 
 from timing import Row
 
-GROUPS = ("forging", "files", "scores", "roads", "protect", "browser")
+GROUPS = ("forging", "files", "scores", "roads", "protect", "browser", "analyst")
 
 
 def measured(group: str) -> list[Row]:
-    return list(import_module(group).rows())
+    """A row from Python gets the peak memory of its group's process up to then, baselines included."""
+
+    def peak_mb() -> float:
+        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+
+    rows = import_module(group).rows()
+    return [replace(row, peak_mb=peak_mb()) if row.interface == "Python" else row for row in rows]
 
 
 def figure(value: float | None) -> str:
-    return (
-        ""
-        if value is None
-        else f"{value:,.0f}"
-        if value >= 100
-        else f"{value:.2g}"
-        if value < 1
-        else f"{value:.1f}"
-    )
+    if value is None:
+        return ""
+    return format(value, ",.0f" if value >= 100 else ".1f" if value >= 1 else ".2g")
 
 
 def main() -> None:

@@ -1,6 +1,7 @@
 """What every benchmark shares: the data's place, a stopwatch and a row of the table."""
 
 import os
+import sys
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -8,6 +9,7 @@ from pathlib import Path
 from typing import TypeVar
 
 DATA = Path(os.environ.get("TRAJFORGE_DATA", Path(__file__).parents[2] / "shared" / "data"))
+TRAJFORGE = Path(sys.executable).with_name("trajforge")
 
 T = TypeVar("T")
 

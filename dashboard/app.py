@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from importlib import import_module
 from importlib.resources import files
+from types import ModuleType
 
 import streamlit as st
 
@@ -25,9 +26,13 @@ PAGES = {
 ASSETS = files("trajforge.assets")
 
 
+def module(name: str) -> ModuleType:
+    return import_module(f"trajforge.dashboard.{name}_page")
+
+
 def page(name: str) -> Callable[[], None]:
     """A page's module is imported when it is first opened, so that the first page waits for no other."""
-    return lambda: import_module(f"trajforge.dashboard.{name}_page").show()
+    return lambda: module(name).show()
 
 
 st.set_page_config(page_icon=str(ASSETS / "icon.svg"), layout="wide", initial_sidebar_state=250)
@@ -49,4 +54,4 @@ with guarded():
         HOST.loading.future.result()
     sidebar.show()
     chosen.run()
-HOST.warm_pages()
+HOST.warm_pages(map(module, PAGES))

@@ -16,3 +16,9 @@ def show(figure: Figure | dict[str, Any], height: int = 260, key: str | None = N
         legend={"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom"},
     )
     st.plotly_chart(figure, key=key, config={"displayModeBar": False})
+
+
+def load_schema() -> None:
+    """Plotly loads each part of it on first use, for which the first chart would wait."""
+    traces = [{"type": kind, "marker_color": "red"} for kind in ("bar", "scatter")]
+    Figure(traces, {"xaxis_title": "", "yaxis_title": "", "legend_x": 0, "margin_l": 0}).to_json()

@@ -9,7 +9,7 @@ import streamlit as st
 
 from trajforge.conditions import Conditions
 from trajforge.dashboard import colours, ground, maps, state
-from trajforge.dashboard.host import Order
+from trajforge.dashboard.host import HOST, Order, Progress
 from trajforge.dashboard.maps.layers import Bounds
 from trajforge.dashboard.sidebar import choice, sampling_or_say_why
 from trajforge.forging import Film
@@ -19,6 +19,7 @@ from trajforge.trips import Trips
 from trajforge.trips.arrays import Floats
 
 COUNTS = {"1 trip": 1, "30": 30, "300": 300, "1,000": 1000}
+OPENING = "300"
 STATE, GUESS, BOTH = "Noisy state", "Model's guess", "Both"
 AUDITIONED = 30
 """So many trips are filmed to choose a single one from."""
@@ -54,11 +55,12 @@ def show() -> None:
         forward = choice("Direction", ["Reverse: forge", "Forward: add noise"], "direction").startswith(
             "Forward"
         )
-        count = COUNTS[choice("Trips", list(COUNTS), "few", default=2)]
+        count = COUNTS[choice("Trips", list(COUNTS), "few", default=list(COUNTS).index(OPENING))]
         view = STATE if forward else choice("Show", [STATE, GUESS, BOTH], "watch")
     order = replace(order, count=count, conditions=Conditions())
     real = city.trips if forward else None
-    reel = state.recall("reel", (order, forward, real), lambda: _shoot(order, forward, real))
+    take = order, forward, real, city.bounds
+    reel = state.recall("reel", take, lambda: state.awaited("Recording every step", _shoot, *take))
     bounds = ground.bounds_of(reel.trips.lonlat, 800) if count == 1 else city.bounds
     names = list(reel.views) if view == BOTH else [view]
     colour = colours.FORGED if real is None else colours.REAL
@@ -97,21 +99,25 @@ def show() -> None:
         )
 
 
-def _shoot(order: Order, forward: bool, real: Trips | None) -> _Reel:
+def warm(order: Order) -> None:
+    if order.model.sampling(order.method):
+        HOST.begin(_shoot, replace(order, count=COUNTS[OPENING]), False, None, HOST.city.bounds).result()
+
+
+def _shoot(order: Order, forward: bool, real: Trips | None, bounds: Bounds, progress: Progress) -> _Reel:
     model, method, steps, seed = order.model, order.method, order.steps, order.seed
     filmed = replace(order, count=max(order.count, AUDITIONED))
-    with state.working("Recording every step") as progress:
-        if forward:
-            trips = filmed.forge(progress).trips if real is None else real.sample(filmed.count, seed)
-            film = model.noising(trips, method=method, steps=steps, seed=seed)
-        else:
-            film = model.denoising(filmed.count, method=method, steps=steps, eta=order.eta, seed=seed)
+    if forward:
+        trips = filmed.forge(progress).trips if real is None else real.sample(filmed.count, seed)
+        film = model.noising(trips, method=method, steps=steps, seed=seed)
+    else:
+        film = model.denoising(filmed.count, method=method, steps=steps, eta=order.eta, seed=seed)
     if order.count == 1:
         film = _of_a_typical_trip(film)
     kept = evenly(len(film.sigma_m), MOST_FRAMES)
     views = {STATE: film.states[kept]} | ({} if film.guesses is None else {GUESS: film.guesses[kept]})
     if method != DEFAULT:
-        views[STATE] = shrunk(views[STATE], film.sigma_m[kept], state.city().bounds)
+        views[STATE] = shrunk(views[STATE], film.sigma_m[kept], bounds)
     names = [f"Step {step} of {len(film.sigma_m) - 1}" for step in kept]
     return _Reel(film.trips, film.sigma_m[kept], views, names, method_named(method).points_only)
 

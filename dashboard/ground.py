@@ -24,11 +24,13 @@ def density(colour: str = colours.REAL, label: str = "Real density") -> Layer:
     return _drawn(state.city().model.summary.density, "density", colour, label, 1)
 
 
-def density_of(trips: Trips, colour: str, label: str) -> Layer:
-    """Any trips, drawn in the cells and on the scale of the real density."""
+def density_of(trips: Trips, colour: str, label: str, name: str = "sample") -> Layer:
+    """Any trips, drawn in the cells and on the scale of the real density. It is kept under `name`."""
     real = state.city().model.summary.density
-    counted = state.recall("counted", (trips, real), lambda: Density.of(trips, real.projection, real.cell_m))
-    return _drawn(counted, "density_of", colour, label, 1)
+    counted = state.recall(
+        f"counted_{name}", (trips, real), lambda: Density.of(trips, real.projection, real.cell_m)
+    )
+    return _drawn(counted, f"density_{name}", colour, label, 1)
 
 
 def ends() -> list[maps.Pin]:

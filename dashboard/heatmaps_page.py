@@ -9,6 +9,7 @@ from pydeck import Layer
 
 from trajforge.dashboard import charts, colours, ground, maps, state
 from trajforge.dashboard.comparison import real_side
+from trajforge.dashboard.host import Order
 from trajforge.dashboard.sidebar import IN_ADDRESS, choice
 from trajforge.scores.bins import GRID_SIZES
 from trajforge.scores.distributions import Distribution, distributions
@@ -86,6 +87,10 @@ def show() -> None:
             for column, distribution in zip(st.columns(2), pair, strict=True):
                 with column:
                     _histogram(distribution)
+
+
+def warm(_: Order) -> None:
+    charts.load_schema()
 
 
 def _paint(grid: Heatmap) -> _Painted:

@@ -3,12 +3,12 @@
 import gc
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Hashable, Iterable
 from concurrent.futures import Future
 from dataclasses import dataclass, field
-from functools import cache, cached_property, lru_cache
-from importlib import import_module
+from functools import cache, cached_property, lru_cache, partial
 from pathlib import Path
+from types import ModuleType
 from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
 
 import numpy as np
@@ -25,6 +25,8 @@ if TYPE_CHECKING:
 
 OPENING_TRIPS = 1000
 COOKIE = "trajforge_visitor"
+ON_ITS_WAY_S = 0.8
+"""From the end of the first page's script until it is on screen. Other work would hold it up."""
 
 T = TypeVar("T")
 Progress = Callable[[int, int], None]
@@ -132,8 +134,8 @@ class Host:
     def __init__(self) -> None:
         self.settings = Settings()
         self.loading: Chore[City] = Chore()
-        self.opening: Chore[Sample] = Chore()
-        """The trips that the first page opens with, forged while the browser starts."""
+        self.begun: dict[tuple[Hashable, ...], Chore[Any]] = {}
+        """What pages open with, by the function and its arguments. It comes from the model alone."""
         self.download: Chore[None] | None = None
         self._pages: Chore[None] | None = None
         self._starting = threading.Lock()
@@ -144,21 +146,41 @@ class Host:
         return self.loading.future.result()
 
     def warm(self) -> None:
-        self.loading.start(lambda _: self._load())
-        self.opening.start(lambda progress: Order.opening(self.city.model).forge(progress))
+        """Open the city, and forge the first page's trips while the browser starts."""
 
-    def warm_pages(self) -> None:
-        """Once a first page is out, get the next ones ready, so that none waits for an import."""
+        def load(_: Progress) -> City:
+            city = self._load()
+            self.begin(Order.forge, Order.opening(city.model))
+            return city
+
+        self.loading.start(load)
+
+    def begin(self, work: Callable[..., T], *arguments: Hashable) -> Future[T]:
+        """Start `work(*arguments, progress)` for whichever visitors ask `state.awaited` for it."""
+        chore = self.begun[work, *arguments] = Chore[T]().start(partial(work, *arguments))
+        return chore.future
+
+    def warm_pages(self, pages: Iterable[ModuleType]) -> None:
+        """Once a first page is out, import the others, and run the `warm(order)` of those that have one."""
+
+        def warm(_: Progress) -> None:
+            time.sleep(ON_ITS_WAY_S)
+            for page in pages:
+                if hasattr(page, "warm"):
+                    page.warm(Order.opening(self.city.model))
+
         with self._starting:
-            self._pages = self._pages or Chore[None]().start(lambda _: _import_pages())
+            self._pages = self._pages or Chore[None]().start(warm)
 
     def _load(self) -> City:
         settings = self.settings
         # Collecting garbage would walk all of torch, many times during its import and after every page.
         gc.disable()
-        model = trajforge.load(settings.model)
-        gc.freeze()
-        gc.enable()
+        try:
+            model = trajforge.load(settings.model)
+        finally:
+            gc.freeze()
+            gc.enable()
         # Real and forged trips are comparable only at one cadence.
         reading: dict[str, Any] = {"cadence_s": model.city.cadence_s} | settings.reading
         trips = trajforge.read_trips(settings.trips, **reading) if settings.trips else None
@@ -182,17 +204,6 @@ class Host:
         with self._starting:
             if self.download is None or self.download.future.done():
                 self.download = Chore[None]().start(download)
-
-
-def _import_pages() -> None:
-    time.sleep(1.5)  # or it would hold up the first page, which is still on its way to the screen
-    from plotly.graph_objects import Figure
-
-    for page in ("heatmaps", "steps", "diffusion", "usefulness", "methods", "privacy", "your_data"):
-        import_module(f"trajforge.dashboard.{page}_page")
-    # Plotly loads each part of a figure's schema on first use.
-    traces = [{"type": kind, "marker_color": "red"} for kind in ("bar", "scatter")]
-    Figure(traces, {"xaxis_title": "", "yaxis_title": "", "legend_x": 0, "margin_l": 0}).to_json()
 
 
 @lru_cache(maxsize=4)

@@ -9,13 +9,13 @@ import streamlit as st
 
 from trajforge import methods
 from trajforge.dashboard import colours, ground, maps, state
-from trajforge.dashboard.host import City, Order, Sample
+from trajforge.dashboard.host import City, Order
+from trajforge.saved import SAMPLE_TRIPS
 from trajforge.scores.evaluation import evaluate
 from trajforge.scores.names import NAMES
-from trajforge.scores.scorecard import VERDICT_TRIPS, Scorecard
+from trajforge.scores.scorecard import VERDICT_TRIPS, Scorecard, verdict_size
 from trajforge.scores.wording import SAVED
 
-MAP_TRIPS = 500
 COLUMNS = {"js_traj": "JS-Traj", "js_origin": "JS-O", "js_destination": "JS-D", "js_distance": "JS-Dis"}
 FLOOR = "real trips (floor)"
 
@@ -38,14 +38,13 @@ def show() -> None:
         help="Forges and scores every method on this machine, with the sidebar's seed and any roads loaded.",
     )
     table = st.empty()
-    for method in available(city):
-        if again or method not in entries:
-            if entries:
-                table.dataframe(**_table(city, entries))
-            entries[method] = _measured(city, method)
     table.dataframe(**_table(city, entries))
     _maps(city)
     _absent(city)
+    for method in available(city):
+        if again or method not in entries:
+            entries[method] = _measured(city, method)
+            table.dataframe(**_table(city, entries))
 
 
 def _saved(city: City) -> dict[str, Entry]:
@@ -67,7 +66,7 @@ def available(city: City) -> list[str]:
 
 
 def _measured(city: City, method: str) -> Entry:
-    order = plain_order(city, method, min(VERDICT_TRIPS, city.model.summary.training_trips))
+    order = plain_order(city, method, verdict_size(city.model.summary.training_trips))
     with state.working(f"Forging and scoring {order.count:,} trips of {method}") as progress:
         sample = order.forge(progress)
         card = evaluate(sample.trips, model=city.model, roads=city.roads, points_only=sample.points_only)
@@ -134,28 +133,29 @@ def _audit(city: City, method: str) -> str | None:
 
 
 def _maps(city: City) -> None:
-    samples = [
-        state.sample(plain_order(city, method, MAP_TRIPS), f"small_{method}") for method in available(city)
-    ]
     if city.trips is None:
         real = ground.density(label="")
     else:
-        real = maps.lines(city.trips.sample(MAP_TRIPS, state.order().seed), colours.REAL)
-    panels = [maps.Panel([real], "Real"), *(_panel(city, sample) for sample in samples)]
+        real = maps.lines(city.trips.sample(SAMPLE_TRIPS, state.order().seed), colours.REAL)
+    panels = [maps.Panel([real], "Real"), *(_panel(city, method) for method in available(city))]
     rows = -(-len(panels) // 4) if len(panels) != 9 else 3
     maps.draw(panels, key="methods_map", columns=-(-len(panels) // rows), height=max(380, 240 * rows))
     drawn = "as densities, like the model's summary of the real ones" if city.trips is None else "as lines"
-    st.caption(f"{MAP_TRIPS} trips of each method, {drawn}. The maps pan and zoom together.")
+    st.caption(f"{SAMPLE_TRIPS} trips of each method, {drawn}. The maps pan and zoom together.")
 
 
-def _panel(city: City, sample: Sample) -> maps.Panel:
-    if sample.points_only:
-        layer = maps.dots(sample.trips.lonlat, colours.FORGED, size_px=1.5, opacity=0.3)
+def _panel(city: City, method: str) -> maps.Panel:
+    """The sample that was saved with the method, until the visitor moves the seed."""
+    order, record = plain_order(city, method, SAMPLE_TRIPS), city.model.records.get(method)
+    saved = record.sample if record and order.seed == 0 else None
+    trips = saved or state.sample(order, f"small_{method}").trips
+    if methods.method_named(method).points_only:
+        layer = maps.dots(trips.lonlat, colours.FORGED, size_px=1.5, opacity=0.3)
     elif city.trips is None:
-        layer = ground.density_of(sample.trips, colours.FORGED, "")
+        layer = ground.density_of(trips, colours.FORGED, "", method)
     else:
-        layer = maps.lines(sample.trips, colours.FORGED)
-    return maps.Panel([layer], sample.order.method)
+        layer = maps.lines(trips, colours.FORGED)
+    return maps.Panel([layer], method)
 
 
 def _absent(city: City) -> None:

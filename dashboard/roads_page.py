@@ -64,7 +64,7 @@ def show() -> None:
     if not sides:
         st.info("Choose a method to match its trips.")
         return
-    credit = " ".join(filter(None, [city.model.city.credit, roads.credit]))
+    credit = " · ".join(filter(None, [city.model.city.credit, roads.credit]))
     _rates(sides)
     maps.draw([_panel(side, roads) for side in sides], key="roads_map", spare_px=290, credit=credit)
     _breakdown(sides)

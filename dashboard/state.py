@@ -92,16 +92,17 @@ def order() -> Order:
 def sample(wanted: Order | None = None, name: str = "sample") -> Sample:
     """The current forged trips; or those of another order, kept under another name."""
     wanted = wanted or order()
+    return recall(name, wanted, lambda: awaited(f"Forging {wanted.count:,} trips", Order.forge, wanted))
 
-    def forge() -> Sample:
-        with working(f"Forging {wanted.count:,} trips") as progress:
-            if wanted != Order.opening(HOST.city.model):
-                return wanted.forge(progress)
-            while not wait([HOST.opening.future], timeout=0.5).done:
-                progress(*HOST.opening.progress)
-            return HOST.opening.future.result()
 
-    return recall(name, wanted, forge)
+def awaited(text: str, work: Callable[..., T], *arguments: Hashable) -> T:
+    """`work(*arguments, progress)` under a progress bar, unless the server has begun just that already."""
+    with working(text) as progress:
+        if (chore := HOST.begun.get((work, *arguments))) is None:
+            return work(*arguments, progress)
+        while not wait([chore.future], timeout=0.5).done:
+            progress(*chore.progress)
+        return cast(T, chore.future.result())
 
 
 def recall(name: str, key: Hashable, compute: Callable[[], T]) -> T:

@@ -8,7 +8,7 @@ import streamlit as st
 from trajforge.conditions import Conditions
 from trajforge.dashboard import charts, colours, ground, maps, sidebar, state
 from trajforge.dashboard.comparison import real_side, scorecard
-from trajforge.dashboard.host import Order, Sample
+from trajforge.dashboard.host import HOST, Order, Sample
 from trajforge.methods.protocol import Sampling
 from trajforge.scores.names import NAMES
 from trajforge.scores.scorecard import VERDICT_TRIPS
@@ -27,10 +27,7 @@ def show() -> None:
         help=f"Realism ratio: {NAMES['realism_ratio'].help}",
     )
     with steps:
-        other = replace(
-            order,
-            steps=sidebar.steps_slider(sampling, "steps_b", max(sampling.least_steps, sampling.steps // 4)),
-        )
+        other = replace(order, steps=sidebar.steps_slider(sampling, "steps_b", _few(sampling)))
     with eta:
         other = replace(other, eta=sidebar.eta_slider(sampling, "eta_b"))
     studied = replace(order, count=min(order.count, VERDICT_TRIPS), steps=None, conditions=Conditions())
@@ -42,6 +39,15 @@ def show() -> None:
         spare_px=420 if trials or st.session_state.get("measure") else 215,
     )
     _study(studied, sampling, trials)
+
+
+def warm(order: Order) -> None:
+    if sampling := order.model.sampling(order.method):
+        HOST.begin(Order.forge, replace(order, steps=_few(sampling))).result()
+
+
+def _few(sampling: Sampling) -> int:
+    return max(sampling.least_steps, sampling.steps // 4)
 
 
 def _panel(sample: Sample, name: str) -> maps.Panel:

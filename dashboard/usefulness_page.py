@@ -14,7 +14,7 @@ from trajforge.scores import wording
 from trajforge.scores.evaluation import evaluate
 from trajforge.scores.hourly import Hourly
 from trajforge.scores.names import NAMES
-from trajforge.scores.scorecard import VERDICT_TRIPS, Task
+from trajforge.scores.scorecard import Task, verdict_size
 from trajforge.trips.arrays import Floats
 
 GOOD_RATIO = 1.1
@@ -128,7 +128,7 @@ def _report_button(city: City, sample: Sample) -> None:
         on_click="ignore",
         icon=":material/download:",
         help="One HTML file for a data owner: scores, heatmaps, leakage, usefulness and no real trip. "
-        f"For a verdict, forge {min(VERDICT_TRIPS, city.model.summary.training_trips):,} trips or more.",
+        f"For a verdict, forge {verdict_size(city.model.summary.training_trips):,} trips or more.",
     )
 
 

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Unpack
 
@@ -47,7 +48,7 @@ def export(
     stream = batches()
     if (first := next(stream, None)) is None:
         return f"Process {rank} has no share of so few trips."
-    write_trips((batch for part in ([first], stream) for batch in part), out, file_format)
+    write_trips(chain([first], stream), out, file_format)
     seconds = time.perf_counter() - start
     done = f"Wrote {tally.written:,} forged trips to {out} in {seconds:.1f} s ({model.device_name})."
     if snap_to is None:

@@ -21,9 +21,9 @@ from trajforge.forging import Forge
 from trajforge.methods import DEFAULT, method_named
 from trajforge.methods.protocol import City, Lesson
 from trajforge.model import Model
-from trajforge.saved import Record
+from trajforge.saved import SAMPLE_TRIPS, Record
 from trajforge.scores.evaluation import evaluate
-from trajforge.scores.scorecard import VERDICT_TRIPS
+from trajforge.scores.scorecard import VERDICT_TRIPS, verdict_size
 from trajforge.scores.summary import Summary
 from trajforge.training import Progress, fit
 from trajforge.trips import Trips
@@ -93,7 +93,7 @@ def train(
         forge.first(learner.block)  # builds kernels, which would overstate the time
         trips_per_s, _ = _timed(forge, torch.get_num_threads() * learner.block)
         # A slow method's audit may take half of the time; its scorecard then says that it is not thorough.
-        affordable = max(int(trips_per_s * budget_s / 2), min(len(training), VERDICT_TRIPS))
+        affordable = max(int(trips_per_s * budget_s / 2), verdict_size(len(training)))
         audited = min(max(len(training), VERDICT_TRIPS), affordable)
         scoring_s = 1.2 * audited / trips_per_s + 5 + len(training) / 5000 + (20 if roads else 0)
         spent_s = time.monotonic() - start
@@ -132,7 +132,8 @@ def train(
     settings, tensors = learner.state()
     tensors = {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}
     took = round((time.monotonic() - start) / 60, 2)
-    record = Record(settings, tensors, card, took, round(trips_per_s, 1), device_name(processor))
+    speed = round(trips_per_s, 1)
+    record = Record(settings, tensors, card, took, speed, device_name(processor), sample[:SAMPLE_TRIPS])
     tell(Progress("Done", 1.0))
     return Model(model.name, city, summary, {**model.records, method: record}, processor)
 

@@ -1,4 +1,4 @@
-"""A saved city on disk: a JSON manifest, the summary, and one safetensors file a method."""
+"""A saved city on disk: a JSON manifest, the summary, forged samples, and one safetensors file a method."""
 
 import json
 from collections.abc import Mapping
@@ -6,6 +6,8 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+import safetensors.numpy
 import safetensors.torch
 from safetensors import SafetensorError
 from torch import Tensor
@@ -16,11 +18,14 @@ from trajforge.methods import NAMES
 from trajforge.methods.protocol import City
 from trajforge.scores.scorecard import Scorecard
 from trajforge.scores.summary import Summary
-from trajforge.trips import Projection
+from trajforge.trips import Projection, Trips
 
 FORMAT = 1
 MANIFEST = "manifest.json"
 SUMMARY = "summary.safetensors"
+SAMPLES = "samples.safetensors"
+SAMPLE_TRIPS = 500
+_SAMPLE_ARRAYS = ("lonlat", "time_s", "offsets")
 
 
 @dataclass(frozen=True)
@@ -35,6 +40,8 @@ class Record:
     trips_per_s: float
     """At the default steps, on the device that trained it."""
     device: str
+    sample: Trips | None = None
+    """The first trips that it forged when it was scored, to be shown without a wait. Optional in format 1."""
 
 
 def check_destination(folder: Path, overwrite: bool) -> None:
@@ -56,12 +63,16 @@ def write(folder: Path, city: City, summary: Summary, records: Mapping[str, Reco
         name: {**vars(record), "tensors": f"{name}.safetensors", "scorecard": record.scorecard.to_json()}
         for name, record in records.items()
     }
-    manifest = {"format": FORMAT, "city": asdict(city), "methods": methods}
-    ours = {MANIFEST, SUMMARY, *(f"{name}.safetensors" for name in NAMES)}
+    samples = {name: sample for name, entry in methods.items() if (sample := entry.pop("sample"))}
+    arrays = {f"{name}.{key}": getattr(samples[name], key) for name in samples for key in _SAMPLE_ARRAYS}
+    manifest = {"format": FORMAT, "city": asdict(city), "methods": methods, "samples": list(samples)}
+    ours = {MANIFEST, SUMMARY, SAMPLES, *(f"{name}.safetensors" for name in NAMES)}
     try:
         with staged(folder, keep=lambda name: name not in ours) as draft:
             draft.mkdir()
             summary.save(draft / SUMMARY)
+            if samples:
+                (draft / SAMPLES).write_bytes(safetensors.numpy.save(arrays))
             for name, record in records.items():
                 (draft / f"{name}.safetensors").write_bytes(safetensors.torch.save(dict(record.tensors)))
             (draft / MANIFEST).write_text(json.dumps(manifest, indent=1) + "\n", encoding="utf-8")
@@ -75,12 +86,25 @@ def read(folder: Path) -> tuple[City, Summary, dict[str, Record]]:
         if manifest["format"] > FORMAT or not set(manifest["methods"]) <= set(NAMES):
             raise ModelError(f"The model in {folder} was saved by a newer trajforge. Upgrade to open it.")
         city = City(**{**manifest["city"], "projection": Projection(**manifest["city"]["projection"])})
-        records = {name: _record(folder, name, entry) for name, entry in manifest["methods"].items()}
+        samples = _samples(folder, manifest.get("samples", []))
+        records = {
+            name: _record(folder, name, {**entry, "sample": samples.get(name)})
+            for name, entry in manifest["methods"].items()
+        }
         return city, Summary.load(folder / SUMMARY), records
     except (OSError, ValueError, KeyError, TypeError, SafetensorError) as error:
         raise ModelError(
             f"The model in {folder} is damaged or incomplete ({error}). Copy it again."
         ) from None
+
+
+def _samples(folder: Path, methods: list[str]) -> dict[str, Trips]:
+    arrays = safetensors.numpy.load((folder / SAMPLES).read_bytes()) if methods else {}
+    samples = {}
+    for name in methods:
+        lonlat, time_s, offsets = (arrays[f"{name}.{key}"] for key in _SAMPLE_ARRAYS)
+        samples[name] = Trips(lonlat, time_s, offsets, np.arange(len(offsets) - 1), kind="forged")
+    return samples
 
 
 def _record(folder: Path, name: str, entry: Mapping[str, Any]) -> Record:

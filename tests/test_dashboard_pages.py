@@ -7,7 +7,7 @@ from browser import painted
 from PIL import Image
 from test_dashboard import hover_over
 
-from trajforge.dashboard.colours import FORGED
+from trajforge.dashboard.colours import FORGED, REAL
 from trajforge.scores.heatmaps import heatmap
 
 
@@ -54,6 +54,15 @@ def test_noise_condenses_into_trips_with_no_server_traffic(visit):
     with visitor.settle().redrawing():
         page.get_by_text("1 trip", exact=True).click()
     assert painted(visitor.settle().pixels(), FORGED).sum() > 200
+    assert visitor.problems() == []
+
+
+def test_methods_shows_every_shipped_method_beside_the_real_city(visit, model):
+    visitor = visit("methods?trips=100")
+    assert visitor.map().locator(".panels b").all_inner_texts() == ["Real", *model.methods]
+    panels = [panel for row in np.array_split(visitor.pixels(), 2) for panel in np.array_split(row, 4, 1)]
+    assert painted(panels[0], REAL).sum() > 500
+    assert min(painted(panel, FORGED).sum() for panel in panels[1:7]) > 500
     assert visitor.problems() == []
 
 

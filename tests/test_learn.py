@@ -11,7 +11,10 @@ from cities import MONDAY_S, grid_city
 
 import trajforge
 from trajforge import InputError, RequestError, Trips, learn
+from trajforge.methods.diff_traj import DiffTraj
+from trajforge.methods.protocol import City, Lesson, Request
 from trajforge.roads.learned import learn_streets
+from trajforge.scores.leakage import audit
 from trajforge.trips import Projection
 
 GRID = Projection(-8.61, 41.15)
@@ -87,6 +90,23 @@ def test_a_failed_audit_makes_the_model_give_up_detail(trips, monkeypatch):
     wary = trajforge.train(trips, minutes=0.05, device="cpu")
     assert len(wary.records["diff-traj"].tensors["graph.xy_m"]) == nodes[-1] < nodes[0]
     assert "gave up detail" in wary.scorecards["diff-traj"].notes[-1]
+    assert np.array_equal(wary.records["diff-traj"].sample.time_s, wary.generate(500).time_s)
+
+
+def test_giving_up_detail_makes_training_trips_harder_to_tell():
+    """Fresh trips of the same simulated city are a holdout large enough to show a small leak."""
+    taught, fresh = grid_city(1600, people=300), grid_city(6000, seed=99)
+    lesson = Lesson(City(GRID, "UTC", "2013-07-01", 15, 0, "", len(taught)), taught, torch.device("cpu"), 0)
+    method = DiffTraj.prepare(lesson)[0]
+
+    def auc():
+        routes = method.planner.plan(Request(), range(1), 4000).guides
+        forged = Trips(GRID.to_lonlat(routes.xy_m), routes.clock_s, routes.offsets, np.arange(4000))
+        return audit(forged, taught, fresh).membership_auc.value
+
+    before = auc()
+    assert method.warier(replace(lesson, wariness=1))
+    assert auc() < min(before - 0.01, 0.54)
 
 
 @pytest.mark.parametrize(

@@ -11,6 +11,7 @@ import torch
 
 import trajforge
 from trajforge import Area, Conditions, ModelError, RequestError, Trips
+from trajforge.methods import NAMES, method_named
 
 FORMAT_1 = Path(__file__).parent / "models" / "format-1"
 STATION, BOAVISTA = (-8.5855, 41.1487, 400), (-8.6291, 41.1579, 500)
@@ -155,6 +156,28 @@ def test_a_truncated_model_is_called_damaged(saved, name):
     (saved / name).write_bytes((saved / name).read_bytes()[:-200])
     with pytest.raises(ModelError, match="damaged"):
         trajforge.load(saved)
+
+
+def test_a_saved_sample_is_the_methods_first_trips_and_may_be_absent(model, tmp_path):
+    sample, again = model.records["diff-traj"].sample, model.generate(500)
+    assert np.array_equal(sample.time_s, again.time_s)
+    assert np.median(np.abs(sample.lonlat - again.lonlat)) < 1e-4
+    assert trajforge.load(FORMAT_1).records["diff-traj"].sample is None
+
+    model.save(tmp_path / "copy")
+    assert np.array_equal(trajforge.load(tmp_path / "copy").records["diff-traj"].sample.lonlat, sample.lonlat)
+    (tmp_path / "copy" / "samples.safetensors").write_bytes(b"cut short")
+    with pytest.raises(ModelError, match="damaged"):
+        trajforge.load(tmp_path / "copy")
+
+
+def test_porto_comes_with_every_learned_method(model):
+    assert model.methods == [name for name in NAMES if method_named(name).learned]
+    ours, *others = (card.realism_ratio - 1 for card in model.scorecards.values() if card.realism_ratio)
+    assert ours <= min(others) / 2
+    for name in model.methods:
+        trips = model.generate(20, method=name, steps=5 if model.sampling(name) else None)
+        assert np.median(trips.lonlat, axis=0) == pytest.approx((-8.62, 41.16), abs=0.05)
 
 
 def test_a_newer_format_asks_for_an_upgrade(saved):

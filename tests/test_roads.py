@@ -150,3 +150,8 @@ def test_shares_on_the_road_leave_out_trips_beyond_the_extent():
 def test_the_roads_of_another_city_are_refused():
     with pytest.raises(InputError, match="same city"):
         road_scores(grid_city(5, centre=(104.06, 30.66)), read_roads(grid_ways()))
+
+
+def test_roads_from_openstreetmap_carry_its_credit():
+    assert "OpenStreetMap contributors" in read_roads(ways(EAST, OSM_ID=[7])).credit
+    assert read_roads(ways(EAST, name=["High Street"])).credit == ""

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from trajforge.diffusion.course import Course
 from trajforge.methods.guides import Guides
-from trajforge.trips.arrays import Floats, Ints, offsets_of, places_in
+from trajforge.trips.arrays import Floats, Ints, offsets_of, places_in, spans
 
 
 def lay_course(
@@ -67,7 +67,7 @@ class Examples:
 
     def batch(self, trips: Ints) -> tuple[Tensor, Course]:
         counts, course = self.counts[trips], self.course
-        fixes = np.repeat(offsets_of(self.counts)[trips], counts) + places_in(counts)
+        fixes = spans(offsets_of(self.counts)[trips], counts)
         at = torch.from_numpy(fixes).to(self.clean.device)
         each_fix = (
             course.first_row,

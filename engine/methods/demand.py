@@ -174,7 +174,7 @@ def _end_shares(
     streets by their kind, so that none stays at the door where it was."""
     weight = fair_weights(nodes, people)
     popular = in_a_crowd(nodes * 2 + beyond, people, crowd + 1) & ~beyond
-    own = np.bincount(nodes[popular], weight[popular], len(zone)) * 1.0
+    own = group_totals(nodes[popular], weight[popular], len(zone))
     # The edge of the graph is nobody's door, so a set large enough to hide them keeps such ends near it.
     outskirts = beyond & (crowd == CROWD)
     around = np.asarray(KDTree(graph.xy_m).query(graph.xy_m[nodes[outskirts]], 12)[1])

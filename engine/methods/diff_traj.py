@@ -180,7 +180,8 @@ def _plan(lesson: Lesson) -> tuple[Planner, StreetGraph, Walks]:
     crowd = max(CROWD, min(crowd, len(np.unique(lesson.trips.owners)) // 8)) + 2 * lesson.wariness
     graph, walks = learn_streets(lesson.trips, lesson.city.projection, crowd)
     rounds = int(min(MOST_ROUNDS, lesson.seconds // 50))
-    return fit_planner(lesson.city, graph, walks, lesson.trips, rounds, crowd), graph, walks
+    planner = fit_planner(lesson.city, graph, walks, lesson.trips, rounds, crowd, blur=3**lesson.wariness)
+    return planner, graph, walks
 
 
 def _positions(x: Tensor) -> Floats:

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from trajforge.roads.learned import StreetGraph, Walks
-from trajforge.trips.arrays import Floats, Ints, offsets_of, places_in
+from trajforge.trips.arrays import Floats, Ints, offsets_of, places_in, spans
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class Guides:
 
     def __getitem__(self, which: Ints) -> "Guides":
         counts = np.diff(self.offsets)[which]
-        vertex = np.repeat(self.offsets[which], counts) + places_in(counts)
+        vertex = spans(self.offsets[which], counts)
         return Guides(self.xy_m[vertex], self.street[vertex], offsets_of(counts))
 
     @cached_property

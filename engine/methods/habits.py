@@ -34,10 +34,13 @@ class _Trial:
 
 
 def fit_planner(
-    city: City, graph: StreetGraph, walks: Walks, trips: Trips, rounds: int, crowd: int
+    city: City, graph: StreetGraph, walks: Walks, trips: Trips, rounds: int, crowd: int, blur: int = 1
 ) -> Planner:
-    """Each round routes the real trips' ends, and makes the streets that got too much traffic dearer."""
-    real, districts = Journeys.of(city, graph, walks, trips), Districts(graph)
+    """Each round routes the real trips' ends, and makes the streets that got too much traffic dearer.
+
+    `blur` makes zones so many times larger, and has their flows and ends follow the trips less closely.
+    """
+    real, districts = Journeys.of(city, graph, walks, trips, blur), Districts(graph)
     fixes_m, weights = city.projection.to_xy(real.trips.lonlat), np.repeat(real.weight, real.trips.counts)
     real_metres = districts.shares(fixes_m, weights * real.trips.step_m)
     hubs, costs, chord_share = _hubs(walks, len(graph.xy_m)), _first_costs(graph), 1.0
@@ -55,7 +58,7 @@ def fit_planner(
             excess = (driven + 5) / (graph.traffic + 5) * metres / real_metres
             costs = _as_saved(costs * excess[graph.edges[:, 1]] ** 0.12)
 
-    demand = fit_demand(graph, router, real, crowd)
+    demand = fit_demand(graph, router, real, crowd * blur)
     zones, hour = real.zone[real.ends[:, trial.trips]], real.hour[trial.trips]
     length = Spread.fit(trial.direct_m, real.distance_m[trial.trips] / chord_share, zones, real.kernels)
     duration_s = real.duration_s[trial.trips]

@@ -43,7 +43,7 @@ class Journeys:
     trimmed, as it also stands for the driving that was cut off."""
 
     @classmethod
-    def of(cls, city: City, graph: StreetGraph, walks: Walks, trips: Trips) -> "Journeys":
+    def of(cls, city: City, graph: StreetGraph, walks: Walks, trips: Trips, blur: int) -> "Journeys":
         visit = np.arange(len(walks.node))
         first = np.minimum.reduceat(np.where(walks.node >= 0, visit, len(visit)), walks.offsets[:-1])
         last = np.maximum.reduceat(np.where(walks.node >= 0, visit, -1), walks.offsets[:-1])
@@ -63,7 +63,7 @@ class Journeys:
         kept_m = guides.along_m[last] - guides.along_m[first] + 1.3 * regained_m.sum(axis=0)
         share = np.minimum((kept_m + FORGIVEN_M) / length_m, 1)
 
-        zone = _zones(graph, ends, trips.owners)
+        zone = _zones(graph, ends, trips.owners, ENDS_A_ZONE * blur)
         centre_m = group_means(graph.xy_m[ends.ravel()], zone[ends.ravel()])
         return cls(
             trips,
@@ -85,13 +85,13 @@ class Journeys:
         return [np.exp(-((self.apart_m / ranked_m[:, [min(k, len(ranked_m) - 1)]]) ** 2)) for k in (15, 3)]
 
 
-def _zones(graph: StreetGraph, ends: Ints, people: Ints) -> Ints:
+def _zones(graph: StreetGraph, ends: Ints, people: Ints, ends_a_zone: int) -> Ints:
     """Nodes grouped by k-means on the trips' ends. A zone without a crowd of ends joins its neighbours."""
     nodes, who = ends.ravel(), np.tile(people, 2)
     weight = np.sqrt(np.bincount(nodes, fair_weights(nodes, who), len(graph.xy_m)))
     used = np.flatnonzero(weight)
     points, weight = graph.xy_m[used], weight[used]
-    zones = int(np.clip(len(nodes) / ENDS_A_ZONE, 1, min(MOST_ZONES, len(used))))
+    zones = int(np.clip(len(nodes) / ends_a_zone, 1, min(MOST_ZONES, len(used))))
     chosen = np.random.default_rng(0).choice(len(used), zones, replace=False, p=weight / weight.sum())
     centres = points[chosen]
     for _ in range(20):

@@ -14,7 +14,7 @@ from trajforge.conditions import Conditions
 from trajforge.errors import RequestError
 from trajforge.training import Stage
 from trajforge.trips import Projection, Trips
-from trajforge.trips.arrays import Bools, Floats, Ints
+from trajforge.trips.arrays import Bools, Floats, Ints, some_of
 from trajforge.trips.holdout import held_out
 
 MOST_HELD_OUT = 100_000
@@ -42,9 +42,7 @@ class City:
 
     def _at_most(self, trips: Trips, among: Bools, n: int) -> Trips:
         which = np.flatnonzero(among)
-        if len(which) > n:
-            which = np.sort(np.random.default_rng(self.salt).choice(which, n, replace=False))
-        return trips[which]
+        return trips[which[some_of(len(which), n, self.salt)]]
 
 
 @dataclass(frozen=True)

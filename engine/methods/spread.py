@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from trajforge.trips.arrays import Floats, Ints
+from trajforge.trips.arrays import Floats, Ints, group_totals
 
 SCORES = np.linspace(-2.8, 2.8, 57)
 """The normal scores at which quantiles are kept."""
@@ -66,7 +66,7 @@ def _lean(score: Floats, zones: Ints, kernels: list[Floats]) -> Floats:
     pair, everywhere = np.ravel_multi_index(tuple(zones), shape), np.ones(shape)
 
     def totals(values: Floats) -> Floats:
-        return np.bincount(pair, values, everywhere.size).reshape(shape).astype(np.float64)
+        return group_totals(pair, values, everywhere.size).reshape(shape)
 
     lean, trips = np.zeros(shape), totals(np.ones(len(score)))
     for kernel in [*kernels, np.eye(len(lean))]:

@@ -12,14 +12,13 @@ import numpy as np
 
 from trajforge.errors import DownloadError, RequestError
 from trajforge.files import staged
-from trajforge.roads.network import Roads, read_roads
+from trajforge.roads.network import OSM_CREDIT, Roads, read_roads
 from trajforge.trips.cache import cache_folder
 from trajforge.trips.projection import ground_m
 
 Bounds = tuple[float, float, float, float]
 """West, south, east, north."""
 
-CREDIT = "Roads © OpenStreetMap contributors, ODbL"
 LARGEST_KM2 = 2500
 _fetching = Lock()
 
@@ -39,7 +38,7 @@ def fetch_roads(bounds: Bounds) -> Roads:
 def cached_roads(bounds: Bounds) -> Roads | None:
     """What `fetch_roads` got earlier for these bounds, if anything. It never reaches the network."""
     try:
-        return Roads(np.load(_path(_widened(bounds))), CREDIT)
+        return Roads(np.load(_path(_widened(bounds))), OSM_CREDIT)
     except (OSError, ValueError, EOFError):
         return None
 
@@ -89,7 +88,7 @@ def _download(box: Bounds) -> Roads:
             raise _failed("could not be reached. Check the connection") from None
         except (ValueError, KeyError):
             raise _failed("sent no roads for this area. Check where the trips lie") from None
-    return Roads(read_roads(ways).segments, CREDIT)
+    return read_roads(ways)
 
 
 def _insist_on_all(response: Any, **_: Any) -> None:

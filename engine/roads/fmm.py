@@ -6,6 +6,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from threading import Lock
 from typing import Any
@@ -41,6 +42,7 @@ class Route:
     def at(self, along_m: Floats) -> Floats:
         return np.stack([np.interp(along_m, self.along_m, axis) for axis in self.xy_m.T], axis=-1)
 
+    @cached_property
     def driven(self) -> tuple[Floats, Floats]:
         """The points from the first fix to the last, and the metres driven up to each."""
         first, last = self.fixes_m[0], self.fixes_m[-1]

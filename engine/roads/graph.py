@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from trajforge.roads.network import Roads
-from trajforge.trips.arrays import Floats, Ints, offsets_of, places_in
+from trajforge.trips.arrays import Floats, Ints, offsets_of, spans
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,7 @@ class Graph:
     def path(self, edges: Ints) -> tuple[Floats, Floats]:
         """The (n, 2) points of edges that follow one another, and the metres driven up to each point."""
         counts = self.offsets[edges + 1] - self.offsets[edges]
-        points = np.repeat(self.offsets[edges], counts) + places_in(counts)
+        points = spans(self.offsets[edges], counts)
         before_m = np.cumsum(self.length_m[edges]) - self.length_m[edges]
         return self.xy_m[points], self.along_m[points] + np.repeat(before_m, counts)
 

@@ -9,7 +9,7 @@ import shapely
 from trajforge.roads.fmm import Matcher, Route, matcher_for
 from trajforge.roads.network import Roads, nearest_on
 from trajforge.trips import Trips
-from trajforge.trips.arrays import Bools, Floats, Ints, offsets_of, places_in
+from trajforge.trips.arrays import Bools, Floats, Ints, offsets_of, spans
 
 
 @dataclass(frozen=True)
@@ -89,7 +89,7 @@ def match(trips: Trips, roads: Roads, rule: Rule = SCORING) -> Matches:
         found = _search(matcher, xy_m[fixes], rule)
         if isinstance(found, Route):
             xy_m[fixes] = found.at(found.fixes_m)
-            path, along_m = found.driven()
+            path, along_m = found.driven
             paths.append(path)
             times.append(np.interp(along_m, found.fixes_m, trips.time_s[fixes]))
         else:
@@ -171,13 +171,13 @@ def _thinned(fixes: Ints, along_m: Floats, stride_m: float) -> Ints:
 
 def _placing_all(route: Route, xy_m: Floats, kept: Ints) -> Route:
     """The route with a place for every fix: the nearest between those of the steering fixes around it."""
-    path_m, along_m = route.driven()
+    path_m, along_m = route.driven
     before = np.searchsorted(kept, np.arange(len(xy_m)), side="right") - 1
     start_m, end_m = route.fixes_m[before], route.fixes_m[np.minimum(before + 1, len(kept) - 1)]
     # Each fix is paired with the route's segments in its stretch, and with no others.
     first, last = np.searchsorted(along_m[1:-1], [start_m, end_m])
     counts = last - first + 1
-    fix, segment = np.repeat(np.arange(len(xy_m)), counts), np.repeat(first, counts) + places_in(counts)
+    fix, segment = np.repeat(np.arange(len(xy_m)), counts), spans(first, counts)
     feet_m = nearest_on(np.stack([path_m[segment], path_m[segment + 1]], axis=1), xy_m[fix])
     gaps_m = np.linalg.norm(feet_m - xy_m[fix], axis=1)
     best = np.lexsort((gaps_m.round(2), fix))[offsets_of(counts)[:-1]]
@@ -192,5 +192,5 @@ def _strays(route: Route, xy_m: Floats, radius_m: float) -> Ints:
     unsure = np.flatnonzero(np.linalg.norm(route.at(route.fixes_m) - xy_m, axis=1) > radius_m)
     if not len(unsure):
         return unsure
-    gaps_m = shapely.distance(shapely.points(xy_m[unsure]), shapely.linestrings(route.driven()[0]))
+    gaps_m = shapely.distance(shapely.points(xy_m[unsure]), shapely.linestrings(route.driven[0]))
     return np.compress(gaps_m > radius_m, unsure)

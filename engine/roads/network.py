@@ -18,6 +18,9 @@ if TYPE_CHECKING:
 
 PIECE_M = 10.0
 """Segments are indexed by the midpoints of pieces no longer than this."""
+OSM_CREDIT = "Roads © OpenStreetMap contributors, ODbL"
+OSM_COLUMNS = {"osmid", "osm_id", "@id"}
+"""The ids of OSMnx, of GDAL and Geofabrik, and of Overpass. Roads that have one are credited."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -112,4 +115,6 @@ def read_roads(source: "str | PathLike[str] | GeoDataFrame") -> Roads:
     """Roads from a GeoDataFrame of lines, any file that GeoPandas reads, or OSMnx's GraphML."""
     from trajforge.roads.ways import read_ways, segments_of
 
-    return Roads(segments_of(read_ways(source) if isinstance(source, str | PathLike) else source))
+    ways = read_ways(source) if isinstance(source, str | PathLike) else source
+    segments = segments_of(ways)
+    return Roads(segments, OSM_CREDIT if OSM_COLUMNS & {str(name).lower() for name in ways} else "")

@@ -8,7 +8,7 @@ from PIL import Image, ImageDraw, ImageFont
 from scipy.ndimage import gaussian_filter
 
 from trajforge.trips import Projection, Trips
-from trajforge.trips.arrays import Bools, Floats, Ints
+from trajforge.trips.arrays import Bools, Floats, Ints, group_totals
 from trajforge.trips.projection import ground_m
 
 SHADES = 32
@@ -114,5 +114,5 @@ def _ink(xy_px: Floats, joined: Bools, share: float, size: tuple[int, int], brus
     x, y = np.floor(np.concatenate([along.reshape(-1, 2), xy_px])).astype(np.int64).T
     weights = np.concatenate([weights, np.full(len(xy_px), 3 * brush * (1 - share))])
     seen = (x >= 0) & (x < width) & (y >= 0) & (y < height)
-    ink = np.bincount((y * width + x)[seen], weights[seen], width * height).astype(np.float64)
+    ink = group_totals((y * width + x)[seen], weights[seen], width * height)
     return brush * gaussian_filter(ink.reshape(height, width), 0.5 * brush)

@@ -10,7 +10,7 @@ from trajforge.scores.bins import DIVERGENCES, POINT_DIVERGENCES, Binned
 from trajforge.scores.hourly import Hourly, side_by_side
 from trajforge.scores.leakage import audit
 from trajforge.scores.reference import Reference
-from trajforge.scores.scorecard import VERDICT_TRIPS, Scorecard
+from trajforge.scores.scorecard import Scorecard, verdict_size
 from trajforge.scores.summary import Summary
 from trajforge.trips import Trips
 
@@ -62,7 +62,7 @@ def evaluate(
     elif model is not None:
         reference = model.summary
 
-    judged = forged[: min(VERDICT_TRIPS, reference.training_trips)] if at_verdict_size else forged
+    judged = forged[: verdict_size(reference.training_trips)] if at_verdict_size else forged
     card = score(judged, reference, points_only=points_only)
     if points_only:
         card = _noted(card, "These are points, not trips, so scores of trips and the audit are left out.")
@@ -116,18 +116,20 @@ def _with_roads(
 ) -> Scorecard:
     from trajforge.scores.roads import road_scores, were_snapped
 
-    if real and roads.covers(real).any() and not roads.covers(forged.sample(MOST_ON_ROADS)).any():
+    forged, real = forged.sample(MOST_ON_ROADS), real.sample(MOST_ON_ROADS) if real else None
+    # Where real trips fit the roads, it is the model that is at fault, and the other scores stand.
+    if real and roads.covers(real).any() and not roads.covers(forged).any():
         return _noted(card, "Every forged trip leaves the roads' extent, so there are no road scores.")
 
     def of(trips: Trips) -> dict[str, float]:
-        shares = road_scores(trips.sample(MOST_ON_ROADS), roads, match=not points_only)
+        shares = road_scores(trips, roads, match=not points_only)
         return {key: share for key, share in shares.items() if key == "on_road_points" or not points_only}
 
     return replace(
         card,
         scores={**card.scores, **of(forged)},
         real_road_scores=of(real) if real else None,
-        snapped=card.snapped or were_snapped(forged.sample(MOST_ON_ROADS), roads),
+        snapped=card.snapped or were_snapped(forged, roads),
     )
 
 

@@ -13,7 +13,7 @@ from trajforge.scores.divergence import floor_sizes, jensen_shannon, mean_floors
 from trajforge.scores.frame import Frame
 from trajforge.scores.hourly import Hourly
 from trajforge.trips import Trips
-from trajforge.trips.arrays import Floats, Ints
+from trajforge.trips.arrays import Floats, Ints, group_totals
 from trajforge.trips.crowd import CROWD, people_in
 
 FINEST_OPEN_GRID = 32
@@ -42,7 +42,7 @@ class Tally:
 
     def pool(self, counts: Floats) -> Floats:
         """Counts by bin, gathered into this tally's slots."""
-        return np.bincount(self.slots, counts, len(self.counts)).astype(np.float64)
+        return group_totals(self.slots, counts, len(self.counts))
 
 
 @dataclass(frozen=True, eq=False)
@@ -135,7 +135,7 @@ class _Training:
         packed = np.where(real > 0, np.cumsum(real > 0) - 1, len(filled))[slots]
         real = np.append(real[filled], 0)
         of_samples = mean_floors(self.part.by_trip(measure, packed, len(real)), real, self.draws)
-        whole = np.bincount(packed, self.whole[measure], len(real)).astype(np.float64)
+        whole = group_totals(packed, self.whole[measure], len(real))
         return np.append(of_samples, jensen_shannon(whole, real))
 
 

@@ -19,6 +19,11 @@ GRADES = (
 )
 
 
+def verdict_size(training_trips: int) -> int:
+    """How many forged trips a verdict is on. Fewer would flatter."""
+    return min(VERDICT_TRIPS, training_trips)
+
+
 def ratio_of(score: float, floor: float) -> float:
     return max(1.0, score / max(floor, LEAST_FLOOR))
 
@@ -81,8 +86,7 @@ class Scorecard:
 
     @property
     def verdict_trips(self) -> int:
-        """How many forged trips a verdict is on. Fewer would flatter."""
-        return min(VERDICT_TRIPS, self.training_trips)
+        return verdict_size(self.training_trips)
 
     @property
     def verdict(self) -> str | None:

@@ -39,6 +39,20 @@ def places_in(counts: Ints) -> Ints:
     return np.arange(offsets[-1], dtype=np.int64) - np.repeat(offsets[:-1], counts)
 
 
+def spans(starts: Ints, counts: Ints) -> Ints:
+    """The positions in runs that begin at `starts`: [7, 0] and [2, 3] give [7, 8, 0, 1, 2]."""
+    positions = np.repeat(starts - np.cumsum(counts) + counts, counts)
+    positions += np.arange(len(positions))
+    return positions
+
+
+def some_of(total: int, n: int, seed: int) -> Ints:
+    """At most `n` of the positions below `total`, at random and in order."""
+    if n >= total:
+        return np.arange(total)
+    return np.sort(np.random.default_rng(seed).choice(total, n, replace=False))
+
+
 def group_totals(group: Ints, weights: NDArray[np.generic], groups: int = 0) -> Floats:
     return np.bincount(group, np.asarray(weights, np.float64), groups).astype(np.float64, copy=False)
 

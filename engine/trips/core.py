@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from trajforge.trips.arrays import Bools, Floats, Ints, Pile, offsets_of
+from trajforge.trips.arrays import Bools, Floats, Ints, Pile, offsets_of, some_of, spans
 from trajforge.trips.projection import Projection, ground_m
 
 if TYPE_CHECKING:
@@ -53,14 +53,12 @@ class Trips:
         """The trips that a slice, an array of positions or a mask picks."""
         picked = np.arange(len(self))[which]
         counts = self.counts[picked]
-        offsets = offsets_of(counts)
-        fixes = np.repeat(self.offsets[picked] - offsets[:-1], counts)
-        fixes += np.arange(len(fixes))
+        fixes = spans(self.offsets[picked], counts)
         return replace(
             self,
             lonlat=self.lonlat.take(fixes, axis=0),
             time_s=self.time_s[fixes],
-            offsets=offsets,
+            offsets=offsets_of(counts),
             ids=self.ids[picked],
             people=None if self.people is None else self.people[picked],
         )
@@ -89,9 +87,7 @@ class Trips:
 
     def sample(self, n: int, seed: int = 0) -> "Trips":
         """At most `n` trips at random, in their order here."""
-        if n >= len(self):
-            return self
-        return self[np.sort(np.random.default_rng(seed).choice(len(self), n, replace=False))]
+        return self if n >= len(self) else self[some_of(len(self), n, seed)]
 
     @cached_property
     def counts(self) -> Ints:

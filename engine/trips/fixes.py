@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from trajforge.errors import InputError
-from trajforge.trips.arrays import Floats, Ints, offsets_of, places_in
+from trajforge.trips.arrays import Floats, Ints, offsets_of, places_in, spans
 from trajforge.trips.cells import Column, is_list, numbers, text
 from trajforge.trips.columns import Columns, NotTripsError, find_columns, require_enough
 from trajforge.trips.coordinates import to_degrees
@@ -207,5 +207,5 @@ def _listed(times: Column, counts: Ints) -> Column:
     lengths = lengths_of(times)
     if (uneven := (lengths != counts) & (lengths > 0) & (counts > 0)).any():
         raise InputError(f"{uneven.sum():,} lines do not have as many times as vertices.")
-    places = np.repeat(offsets_of(lengths)[:-1], counts) + places_in(counts)
+    places = spans(offsets_of(lengths)[:-1], counts)
     return flat.take(pa.array(places, mask=np.repeat(lengths == 0, counts)))

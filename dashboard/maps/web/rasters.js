@@ -3,7 +3,7 @@
 import { near } from "./strips.js";
 
 // deck.gl makes a new texture for every new image, which is slow for one as large as a city's streets.
-const KEPT_IMAGES = 6;
+const KEPT_IMAGES = 10;
 const images = new Map();
 
 export function gridLayer(props, grid, camera) {
