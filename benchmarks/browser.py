@@ -25,6 +25,14 @@ _FRAME_SECONDS = """() => new Promise((done) => {
     const tick = (now) => (++frames < 20 ? requestAnimationFrame(tick) : done((now - start) / 20000));
     requestAnimationFrame(tick);
 })"""
+_WATCH_CHARTS = """() => {
+    addEventListener("pointerup", (event) => (window.clicked = event.timeStamp), true);
+    window.charted = new Promise((done) => new MutationObserver((_, watch) => {
+        if (document.querySelectorAll(".js-plotly-plot .scatterlayer .trace").length < 4) return;
+        watch.disconnect();
+        done((performance.now() - window.clicked) / 1000);
+    }).observe(document.body, { childList: true, subtree: true }));
+}"""
 
 
 def rows() -> Iterator[Row]:
@@ -80,8 +88,13 @@ def _pages(visitor: Visitor) -> Iterator[Row]:
     page, press = visitor.page, partial(_press, visitor)
     rerun = "a switch that reruns the page", min(press("Place the ends by clicking") for _ in range(2))
     still = "a frame with nothing moving", page.evaluate(_FRAME_SECONDS)
+    page.evaluate(_WATCH_CHARTS)
     for title in ("Heatmaps", "Sampling steps", "Methods", "Diffusion"):
         yield Row(f"open {title} for the first time", "browser", press(title), *rerun)
+        if title == "Heatmaps":
+            yield Row(
+                "and until its four charts are drawn too", "browser", page.evaluate("window.charted"), *rerun
+            )
     page.get_by_label("Position").fill("0")
     visitor.traffic.clear()
     page.get_by_role("button", name="Play").click()

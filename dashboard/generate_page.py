@@ -148,7 +148,7 @@ def _realism(sample: Sample) -> None:
     verdict = (
         f"**{card.verdict}.**"
         if card.verdict
-        else f"Small samples flatter: forge {card.verdict_trips:,} for a verdict."
+        else f"Small samples flatter: a verdict takes {card.verdict_trips:,} trips or more."
     )
     st.caption(f"1.00 is as close to held-out real trips as other real trips are. {verdict}")
     saved = state.city().model.scorecards.get(sample.order.method)

@@ -1,5 +1,6 @@
 """Heatmaps: real, forged and their difference on a grid, and four distributions."""
 
+import time
 from dataclasses import dataclass
 
 import numpy as np
@@ -33,6 +34,8 @@ GAPS = colours.ramp(
 )
 CALM = 0.12
 """How far along the colour scale a difference within sampling noise may go."""
+HEAD_START_S = 0.5
+"""For the map, on a first visit: Plotly then holds up the whole browser while it starts."""
 MEANING = f"{NAMES['divergence'].help} Floor: {NAMES['floor'].help} Ratio: {NAMES['ratio'].help}"
 
 
@@ -83,6 +86,7 @@ def show() -> None:
         found = state.recall(
             "distributions", (sample, real), lambda: distributions(sample.trips, real.reference)
         )
+        state.recall("head_start", None, lambda: time.sleep(HEAD_START_S))
         for pair in (found[:2], found[2:]):
             for column, distribution in zip(st.columns(2), pair, strict=True):
                 with column:

@@ -168,6 +168,7 @@ class Host:
             for page in pages:
                 if hasattr(page, "warm"):
                     page.warm(Order.opening(self.city.model))
+            gc.freeze()  # as after loading
 
         with self._starting:
             self._pages = self._pages or Chore[None]().start(warm)

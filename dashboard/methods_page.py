@@ -6,18 +6,24 @@ from typing import Any
 
 import pandas as pd
 import streamlit as st
+from pydeck import Layer
 
 from trajforge import methods
 from trajforge.dashboard import colours, ground, maps, state
-from trajforge.dashboard.host import City, Order
+from trajforge.dashboard.host import HOST, City, Order, Progress
 from trajforge.saved import SAMPLE_TRIPS
+from trajforge.scores.density import Density
 from trajforge.scores.evaluation import evaluate
 from trajforge.scores.names import NAMES
 from trajforge.scores.scorecard import VERDICT_TRIPS, Scorecard, verdict_size
+from trajforge.scores.summary import Summary
 from trajforge.scores.wording import SAVED
+from trajforge.trips import Trips
 
 COLUMNS = {"js_traj": "JS-Traj", "js_origin": "JS-O", "js_destination": "JS-D", "js_distance": "JS-Dis"}
 FLOOR = "real trips (floor)"
+ROW_PX = 28
+MAP_PIXELS = 1024
 
 
 @dataclass(frozen=True)
@@ -45,6 +51,16 @@ def show() -> None:
         if again or method not in entries:
             entries[method] = _measured(city, method)
             table.dataframe(**_table(city, entries))
+
+
+def warm(order: Order) -> None:
+    samples = [
+        record.sample
+        for method, record in order.model.records.items()
+        if not methods.method_named(method).points_only and record.sample
+    ]
+    for trips in [None, *samples] if HOST.city.trips is None else []:
+        HOST.begin(_draw_density, order.model.summary, trips).result()
 
 
 def _saved(city: City) -> dict[str, Entry]:
@@ -103,7 +119,7 @@ def _table(city: City, entries: dict[str, Entry]) -> dict[str, Any]:
         }
     number = st.column_config.NumberColumn
     columns = {
-        "match_rate": number("MMR", format="percent", help=NAMES["match_rate"].help),
+        "match_rate": number("MMR", format="%.1f%%", help=NAMES["match_rate"].help),
         **{key: number(label, format="%.4f", help=NAMES[key].help) for key, label in COLUMNS.items()},
         **{
             key: number(NAMES[key].label, format="%.2f", help=NAMES[key].help)
@@ -115,11 +131,12 @@ def _table(city: City, entries: dict[str, Entry]) -> dict[str, Any]:
         "measured": "Measured",
     }
     frame = pd.DataFrame.from_dict(rows, orient="index").reindex(columns=list(columns))
+    frame["match_rate"] *= 100
     return {
         "data": frame.dropna(axis=1, how="all"),
         "column_config": columns,
         "placeholder": "–",
-        "row_height": 28,
+        "row_height": ROW_PX,
     }
 
 
@@ -134,12 +151,12 @@ def _audit(city: City, method: str) -> str | None:
 
 def _maps(city: City) -> None:
     if city.trips is None:
-        real = ground.density(label="")
+        real = _density(city, "real", None)
     else:
         real = maps.lines(city.trips.sample(SAMPLE_TRIPS, state.order().seed), colours.REAL)
     panels = [maps.Panel([real], "Real"), *(_panel(city, method) for method in available(city))]
-    rows = -(-len(panels) // 4) if len(panels) != 9 else 3
-    maps.draw(panels, key="methods_map", columns=-(-len(panels) // rows), height=max(380, 240 * rows))
+    columns = len(panels) if len(panels) <= 4 else -(-len(panels) // 2)
+    maps.draw(panels, key="methods_map", columns=columns, spare_px=165 + ROW_PX * len(panels))
     drawn = "as densities, like the model's summary of the real ones" if city.trips is None else "as lines"
     st.caption(f"{SAMPLE_TRIPS} trips of each method, {drawn}. The maps pan and zoom together.")
 
@@ -152,10 +169,26 @@ def _panel(city: City, method: str) -> maps.Panel:
     if methods.method_named(method).points_only:
         layer = maps.dots(trips.lonlat, colours.FORGED, size_px=1.5, opacity=0.3)
     elif city.trips is None:
-        layer = ground.density_of(trips, colours.FORGED, "", method)
+        layer = _density(city, method, trips)
     else:
         layer = maps.lines(trips, colours.FORGED)
     return maps.Panel([layer], method)
+
+
+def _density(city: City, name: str, trips: Trips | None) -> Layer:
+    key = city.model.summary, trips
+    return state.recall(
+        f"density_{name}", key, lambda: state.awaited("Drawing the maps", _draw_density, *key)
+    )
+
+
+def _draw_density(summary: Summary, trips: Trips | None, _: Progress) -> Layer:
+    """Of forged trips, or with none of the real ones."""
+    real = summary.density
+    if trips is None:
+        return ground.drawn(summary, real, colours.REAL, pixels=MAP_PIXELS)
+    counted = Density.of(trips, real.projection, real.cell_m)
+    return ground.drawn(summary, counted, colours.FORGED, pixels=MAP_PIXELS)
 
 
 def _absent(city: City) -> None:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from sklearn.ensemble import HistGradientBoostingRegressor
+from threadpoolctl import threadpool_limits
 
 from trajforge.errors import InputError
 from trajforge.scores.frame import Frame
@@ -41,7 +42,9 @@ def measure_usefulness(forged: Trips, train: Trips, holdout: Trips, frame: Frame
         errors = [float(np.linalg.norm(guess - test.answers, axis=1).mean()) for guess in guesses]
         return Task(unit, forged=errors[0], real=errors[1], constant=errors[2], trained_on=n)
 
-    return {"travel_time": task("s", _travel_times), "destination": task("m", _destinations)}
+    # Threads that share such small steps spin for one another, which on a busy machine is ten times slower.
+    with threadpool_limits(1, "openmp"):
+        return {"travel_time": task("s", _travel_times), "destination": task("m", _destinations)}
 
 
 def _predict(taught: _Examples, test: _Examples) -> Floats:

@@ -38,7 +38,8 @@ export class LinkedMap {
       _pickable: false,
       // Without a GPU, antialiasing doubles the time of every frame.
       deviceProps: { webgl: { antialias: hasGpu(), depth: false } },
-      layerFilter: ({ layer, viewport }) => layer.props.panels?.includes(Number(viewport.id)) ?? true,
+      // While the canvas is resized for a new scene, deck.gl would draw the old one once more.
+      layerFilter: ({ layer, viewport }) => this.handed === this.scenes && (layer.props.panels?.includes(Number(viewport.id)) ?? true),
       getCursor: ({ isDragging }) => (isDragging ? "grabbing" : this.scene?.clickable ? "crosshair" : "grab"),
       // deck.gl also reports a view that it has merely checked, which must not count as the visitor's.
       onViewStateChange: ({ viewState, interactionState: { isPanning, isZooming } }) => {
