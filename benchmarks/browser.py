@@ -17,7 +17,7 @@ from timing import Row, run, timed
 import trajforge
 
 ROUNDS = 3
-LOOKING_S = 2
+LOOKING_S = 5
 """At the first page, before the first click. The server warms the other pages meanwhile."""
 _FRAME_SECONDS = """() => new Promise((done) => {
     const start = performance.now();

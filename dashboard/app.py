@@ -1,9 +1,9 @@
 """The script that Streamlit runs for every visitor: navigation, the sidebar and the chosen page."""
 
+import time
 from collections.abc import Callable
 from importlib import import_module
 from importlib.resources import files
-from types import ModuleType
 
 import streamlit as st
 
@@ -23,18 +23,16 @@ PAGES = {
     "privacy": "Privacy",
     "your_data": "Your data",
 }
+MODULES = {name: f"trajforge.dashboard.{name}_page" for name in PAGES}
 ASSETS = files("trajforge.assets")
-
-
-def module(name: str) -> ModuleType:
-    return import_module(f"trajforge.dashboard.{name}_page")
 
 
 def page(name: str) -> Callable[[], None]:
     """A page's module is imported when it is first opened, so that the first page waits for no other."""
-    return lambda: module(name).show()
+    return lambda: import_module(MODULES[name]).show()
 
 
+HOST.last_visited = time.monotonic()
 st.set_page_config(page_icon=str(ASSETS / "icon.svg"), layout="wide", initial_sidebar_state=250)
 st.logo(str(ASSETS / "logo.svg"), icon_image=str(ASSETS / "icon.svg"), size="large")
 st.html(f"<style>{(ASSETS / 'dashboard.css').read_text(encoding='utf-8')}</style>")
@@ -54,4 +52,4 @@ with guarded():
         HOST.loading.future.result()
     sidebar.show()
     chosen.run()
-HOST.warm_pages(map(module, PAGES))
+HOST.warm_pages(MODULES.values())

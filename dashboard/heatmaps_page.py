@@ -35,7 +35,7 @@ GAPS = colours.ramp(
 CALM = 0.12
 """How far along the colour scale a difference within sampling noise may go."""
 HEAD_START_S = 0.5
-"""For the map, on a first visit: Plotly then holds up the whole browser while it starts."""
+"""For the map, when the page opens: Plotly holds up the whole browser while it sets up its charts."""
 MEANING = f"{NAMES['divergence'].help} Floor: {NAMES['floor'].help} Ratio: {NAMES['ratio'].help}"
 
 
@@ -46,6 +46,7 @@ class _Painted:
 
 
 def show() -> None:
+    opening = "heatmaps_map" not in st.session_state
     with st.container(horizontal=True, vertical_alignment="center"):
         subject = SUBJECTS[choice("Of", list(SUBJECTS), "of")]
         size = int(choice("Grid", [f"{size}×{size}" for size in GRID_SIZES], "grid", default=1).split("×")[0])
@@ -86,7 +87,8 @@ def show() -> None:
         found = state.recall(
             "distributions", (sample, real), lambda: distributions(sample.trips, real.reference)
         )
-        state.recall("head_start", None, lambda: time.sleep(HEAD_START_S))
+        if opening:
+            time.sleep(HEAD_START_S)
         for pair in (found[:2], found[2:]):
             for column, distribution in zip(st.columns(2), pair, strict=True):
                 with column:

@@ -7,8 +7,8 @@ from collections.abc import Callable, Hashable, Iterable
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 from functools import cache, cached_property, lru_cache, partial
+from importlib import import_module
 from pathlib import Path
-from types import ModuleType
 from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
 
 import numpy as np
@@ -25,8 +25,8 @@ if TYPE_CHECKING:
 
 OPENING_TRIPS = 1000
 COOKIE = "trajforge_visitor"
-ON_ITS_WAY_S = 0.8
-"""From the end of the first page's script until it is on screen. Other work would hold it up."""
+QUIET_S = 1.0
+"""Pages are warmed only so long after a visitor's script, whose result is then on screen."""
 
 T = TypeVar("T")
 Progress = Callable[[int, int], None]
@@ -137,6 +137,7 @@ class Host:
         self.begun: dict[tuple[Hashable, ...], Chore[Any]] = {}
         """What pages open with, by the function and its arguments. It comes from the model alone."""
         self.download: Chore[None] | None = None
+        self.last_visited = time.monotonic()
         self._pages: Chore[None] | None = None
         self._starting = threading.Lock()
 
@@ -160,16 +161,18 @@ class Host:
         chore = self.begun[work, *arguments] = Chore[T]().start(partial(work, *arguments))
         return chore.future
 
-    def warm_pages(self, pages: Iterable[ModuleType]) -> None:
+    def warm_pages(self, modules: Iterable[str]) -> None:
         """Once a first page is out, import the others, and run the `warm(order)` of those that have one."""
 
         def warm(_: Progress) -> None:
-            time.sleep(ON_ITS_WAY_S)
-            for page in pages:
-                if hasattr(page, "warm"):
+            for name in modules:
+                while (wait_s := self.last_visited + QUIET_S - time.monotonic()) > 0:
+                    time.sleep(wait_s)
+                if hasattr(page := import_module(name), "warm"):
                     page.warm(Order.opening(self.city.model))
             gc.freeze()  # as after loading
 
+        self.last_visited = time.monotonic()
         with self._starting:
             self._pages = self._pages or Chore[None]().start(warm)
 

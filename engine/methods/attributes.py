@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 from scipy.special import softmax
-from scipy.stats import multivariate_normal
 
 from trajforge.methods.protocol import City
 from trajforge.trips import Trips
@@ -52,6 +51,8 @@ class AttributeMixture:
     @classmethod
     def fit(cls, attributes: Attributes) -> "AttributeMixture":
         """By expectation-maximisation, from equal slices of the trips in order of distance."""
+        from scipy.stats import multivariate_normal  # Half a second to import, which forging is spared.
+
         x = np.log(np.stack([attributes.steps, attributes.distance_m], axis=1))
         components = int(np.clip(len(x) // TRIPS_A_COMPONENT, 1, COMPONENTS))
         belonging = np.eye(components)[x[:, 1].argsort().argsort() * components // len(x)]

@@ -177,9 +177,7 @@ def _rank_test(train_m: Floats, holdout_m: Floats) -> LeakTest:
 
 def _share_test(train: Bools, holdout: Bools, limit: float) -> LeakTest:
     """The difference of two shares with Newcombe's interval, and Fisher's exact test."""
-    from scipy.stats import (
-        hypergeom,
-    )  # Half a second to import, which a scorecard without an audit is spared.
+    from scipy.stats import hypergeom  # Half a second to import, which only an audit should cost.
 
     n, m, hits, held_hits = len(train), len(holdout), int(train.sum()), int(holdout.sum())
     if not n or not m:
