@@ -117,7 +117,11 @@ def _steps(visitor: Visitor, fleet: Path) -> list[tuple[str, str, Callable[[], o
         ("download the report", "evaluate", partial(visitor.download, "Download the report")),
         ("open Methods", "evaluate", partial(go, "Methods", "trips of each method")),
         ("open Privacy", "evaluate", partial(go, "Privacy", "Held out, never seen")),
-        ("forge as many again and audit them", "generate", partial(press, "Audit .*", "Measured just now")),
+        (
+            "forge as many as were trained on, and audit them",
+            "generate",
+            partial(press, "Audit .*", "Measured just now"),
+        ),
         ("upload roads, prepare them and match 2,000", "evaluate", match),
         ("upload and release under privacy", "inspect", release),
     ]

@@ -133,9 +133,13 @@ def _forging(visitor: Visitor) -> Iterator[Row]:
 
     page.get_by_role("combobox", name="Trips").click()
     option = page.get_by_role("option", name="20000", exact=True)
-    seconds = _click(visitor, option) - forging_s()
+    drawing_s = [_click(visitor, option) - forging_s()]
+    for number in range(2, ROUNDS + 1):
+        seed.fill(str(number))
+        drawing_s.append(_until_drawn(visitor, partial(seed.press, "Enter")) - forging_s())
     as_json = "pydeck writing them as JSON", _as_json_s(20_000)
-    yield Row("draw 20,000 trips once forged", "browser", seconds, *as_json)
+    for which, pick in (("median", statistics.median), ("slowest", max)):
+        yield Row(f"draw 20,000 trips once forged, {which} of {ROUNDS}", "browser", pick(drawing_s), *as_json)
 
 
 def _as_json_s(count: int) -> float:
