@@ -105,7 +105,9 @@ def train(
 
         fingerprint = f"{method} {seed} {minutes:g} {hashlib.sha256(training.lonlat.tobytes()).hexdigest()}"
         place = Path(checkpoint) if checkpoint else None
-        fit(stages, fit_s, seed=seed, watch=relay, checkpoint=place, resume=resume, fingerprint=fingerprint)
+        start -= fit(
+            stages, fit_s, seed=seed, watch=relay, checkpoint=place, resume=resume, fingerprint=fingerprint
+        )
 
     tell(Progress("Scoring and auditing", (spent_s + fit_s) / (spent_s + fit_s + scoring_s)))
     model = Model("my-city", city, summary, beside.records if beside else {}, processor)

@@ -174,8 +174,8 @@ def fit(
     checkpoint: Path | None = None,
     resume: bool = False,
     fingerprint: str = "",
-) -> None:
-    """Fit the stages in turn, within `seconds` in all.
+) -> float:
+    """Fit the stages in turn, within `seconds` in all. Returns how many of those an earlier run had spent.
 
     With `checkpoint`, the state is saved there every SAVE_EVERY_S, and `resume` goes on from it with
     the time that was left. `fingerprint` names the data and settings, which a resumed run must share.
@@ -185,6 +185,7 @@ def fit(
         _resume(runs, checkpoint, fingerprint)
     rank, _ = process_rank()
     shares = np.array([stage.share for stage in stages]) / sum(stage.share for stage in stages)
+    spent_s = seconds * float(shares @ [min(run.place.done, 1) for run in runs])
     saved = reported = time.monotonic()
     for run, share in zip(runs, shares, strict=True):
         rng = np.random.default_rng([seed, rank, run.place.step])
@@ -205,6 +206,7 @@ def fit(
                 watch(Progress(run.stage.name, done, mean if math.isfinite(mean) else None))
                 reported, losses = now, []
         run.finish()
+    return spent_s
 
 
 def _resume(runs: Sequence[_Run], checkpoint: Path | None, fingerprint: str) -> None:

@@ -67,6 +67,7 @@ def test_an_interrupted_run_goes_on_from_its_checkpoint(tmp_path, monkeypatch):
         fit([line(spoil, most_steps=150)], 600, **options)
     with pytest.raises(ModelError, match="other trips"):
         fit([line()], 600, **{**options, "fingerprint": "b"}, resume=True)
-    fit([stage := line(spoil, most_steps=150)], 600, **options, resume=True)
+    spent_s = fit([stage := line(spoil, most_steps=150)], 600, **options, resume=True)
+    assert spent_s == pytest.approx(400)
     assert next(step) == 152
     assert stage.net[0].item() == pytest.approx(2, abs=0.2)

@@ -115,3 +115,10 @@ def test_shaking_takes_each_real_trip_before_any_twice():
     real = TRIPS[:256]
     draft = forged(prepared("rp")[0], Request(real=real), range(2))
     assert np.array_equal(np.sort(draft.hour), np.sort(real.departure_hour(CITY.timezone)))
+
+
+def test_a_network_that_pushes_points_outward_still_forges_finite_ones(monkeypatch):
+    method = prepared("diff-scatter")[0]
+    monkeypatch.setattr(method.net, "forward", lambda x, *_: -100 * x)
+    xy_m = forged(method, replace(REQUEST, steps=50)).xy_m
+    assert np.abs(xy_m).max() < 31 * method.scaling.spread_m

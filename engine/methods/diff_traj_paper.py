@@ -21,6 +21,8 @@ from trajforge.trips import Trips
 from trajforge.trips.arrays import Floats, Ints
 
 CHANNELS = 64
+FURTHEST = 30.0
+"""Of a guess from the city's centre, in its spreads. Far from all data, a point can run away to infinity."""
 
 
 class DiffTrajPaper(FixedLength[nn.Module]):
@@ -71,7 +73,8 @@ class DiffTrajPaper(FixedLength[nn.Module]):
     def draw(self, attributes: Tensor, request: Request, normal: Normal, watch: Watch | None) -> Tensor:
         def denoise(x: Tensor, sigma: float) -> Tensor:
             with mixed_precision(self.device):
-                return x - sigma * self.predict(x, np.searchsorted(self.sigmas, [sigma]), attributes)
+                guess = x - sigma * self.predict(x, np.searchsorted(self.sigmas, [sigma]), attributes)
+            return guess.clamp(-FURTHEST, FURTHEST)
 
         sigmas = self.sigmas[skipping(self.levels, request.steps)].tolist()
         # The paper starts from xT ~ N(0, I) whatever T is, which is why a small T fails in its Figure 7.
