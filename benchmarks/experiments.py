@@ -96,14 +96,14 @@ def table_1(
             samples[row] = sample
     print(report.table(runs, "Method"), report.table_1_claims(runs), sep="\n\n")
     dotted = [name for name in NAMES if method_named(name).points_only]
-    _save(report.maps(own.summary, samples, CREDITS[city], dotted), figures / f"methods-{city}.png")
+    _save(report.maps(own.summary, samples, CREDITS[city], dotted), figures / f"methods-{city}.webp")
 
 
 @app.command("figure-7")
 def figure_7(
     model: Porto = "porto",
-    minutes: Annotated[float, Option(help="Of training for each of the four values of T.")] = 2.5,
-    count: Count = 1000,
+    minutes: Annotated[float, Option(help="Of training for each of the four values of T.")] = 2,
+    count: Count = 800,
     seeds: Seeds = 5,
     figures: Figures = ASSETS,
 ) -> None:
@@ -116,7 +116,7 @@ def figure_7(
         run, samples[f"T = {levels}"] = plan.measure(with_levels(city, training, levels, minutes), city)
         runs[str(levels)] = run.drop(columns="trips_per_s")
     print(report.table(runs, "T"), report.figure_7_claim(runs), sep="\n\n")
-    _save(report.maps(city.summary, samples, CREDITS["porto"]), figures / "diffusion-steps.png")
+    _save(report.maps(city.summary, samples, CREDITS["porto"]), figures / "diffusion-steps.webp")
 
 
 @app.command("figure-8")
