@@ -19,9 +19,9 @@ def streets() -> Layer:
     return _kept(state.city().model.summary.density, "streets", colours.GREY, "Streets", 0.6)
 
 
-def density(colour: str = colours.REAL, label: str = "Real density") -> Layer:
+def density() -> Layer:
     """Where the city's real trips go, from the model's summary."""
-    return _kept(state.city().model.summary.density, "density", colour, label, 1)
+    return _kept(state.city().model.summary.density, "density", colours.REAL, "Real density", 1)
 
 
 def density_of(trips: Trips, colour: str, label: str) -> Layer:

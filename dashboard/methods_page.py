@@ -54,12 +54,14 @@ def show() -> None:
 
 
 def warm(order: Order) -> None:
+    if HOST.city.trips is not None:
+        return  # the maps are then lines, which are quick to draw
     samples = [
         record.sample
         for method, record in order.model.records.items()
         if not methods.method_named(method).points_only and record.sample
     ]
-    for trips in [None, *samples] if HOST.city.trips is None else []:
+    for trips in [None, *samples]:
         HOST.begin(_draw_density, order.model.summary, trips).result()
 
 

@@ -185,7 +185,11 @@ def fit(
         _resume(runs, checkpoint, fingerprint)
     rank, _ = process_rank()
     shares = np.array([stage.share for stage in stages]) / sum(stage.share for stage in stages)
-    spent_s = seconds * float(shares @ [min(run.place.done, 1) for run in runs])
+
+    def done() -> float:
+        return float(shares @ [min(each.place.done, 1) for each in runs])
+
+    spent_s = seconds * done()
     saved = reported = time.monotonic()
     for run, share in zip(runs, shares, strict=True):
         rng = np.random.default_rng([seed, rank, run.place.step])
@@ -201,9 +205,8 @@ def fit(
                     torch.save({"fingerprint": fingerprint, "runs": [each.state() for each in runs]}, file)
                 saved = now
             if watch and now - reported > REPORT_EVERY_S:
-                done = float(shares @ [min(each.place.done, 1) for each in runs])
                 mean = float(np.mean(losses))
-                watch(Progress(run.stage.name, done, mean if math.isfinite(mean) else None))
+                watch(Progress(run.stage.name, done(), mean if math.isfinite(mean) else None))
                 reported, losses = now, []
         run.finish()
     return spent_s
